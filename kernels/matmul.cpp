@@ -24,6 +24,7 @@ Result<MatMulStep> bind(const format::MatMul& step, const Binding& binding) {
   if (block != 0 && !(quantized && known)) {
     return error(Code::bad_model, "its activation block, ", block, ", doesn't suit its weights");
   }
+  if (!step.epilogue.phases.empty()) bound.epilogue = &step.epilogue;
   bound.rows = output.elements() / bound.width;
 
   constexpr ElementType f32 = ElementType::f32;

@@ -14,6 +14,7 @@ struct MatMulStep {
   bool gated = false;
   float norm_epsilon = 0;
   Region input, norm, weights, scales, bias, residual, output;
+  const FusedProgram* epilogue = nullptr;  // none if it is empty
 
   // With a gate, two panels give 16 columns of the output.
   int64_t weight_rows() const { return gated ? 2 * round_up(width, kPanelRows) : width; }

@@ -1,6 +1,7 @@
 // Memory and tensors as kernels see them, once every size is known.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -44,6 +45,18 @@ struct BoundTensor {
   int64_t elements() const;
 };
 
+// format::Strided with numbers for its sizes. Every element is inside the region.
+struct Strided {
+  Region region;
+  int64_t offset = 0;
+  std::array<int64_t, 4> strides{};
+
+  int64_t address(int64_t i, int64_t j, int64_t k) const {
+    return offset + i * strides[0] + j * strides[1] + k * strides[2];
+  }
+  float* at(int64_t i, int64_t j, int64_t k) const { return region.as<float>() + address(i, j, k); }
+};
+
 // The values of a schedule's sizes, and the shapes and places of its tensors.
 struct Binding {
   std::vector<int64_t> sizes;
@@ -51,9 +64,15 @@ struct Binding {
 
   // The shapes of a checked schedule at the given dimensions. The regions have their lengths, and no place yet.
   static Result<Binding> of(const format::Schedule& schedule, std::span<const int64_t> dimensions);
+  static Result<Binding> of_sizes(const format::Schedule& schedule, std::vector<int64_t> sizes);
 
   // A tensor that must be row-major, of `type`, with `elements` elements. kNoTensor gives no region.
   Result<Region> dense(format::TensorId id, ElementType type, Checked elements) const;
+  // Of a tensor that must be row-major, of `type` and of `rank`, with elements that 32 bits can count.
+  Result<const std::vector<int64_t>*> result_shape(format::TensorId id, ElementType type, size_t rank) const;
+  // A size that must be from 0 to 2^31 - 1.
+  Result<int64_t> extent(SizeId id) const;
+  Result<Strided> strided(const format::Strided& operand, const std::array<int64_t, 4>& shape) const;
 };
 
 }  // namespace ingot::kernels

@@ -2,18 +2,23 @@
 
 namespace ingot::kernels {
 
-Result<std::vector<Step>> bind_steps(const format::Program& program, const Binding& binding) {
-  const auto bind_any = [&](const auto& kernel) -> Result<Step> {
-    INGOT_ASSIGN(auto bound, kernels::bind(kernel, binding));
-    return Step(std::move(bound));
-  };
-  std::vector<Step> steps;
-  steps.reserve(program.steps.size());
-  for (const format::Step& step : program.steps) {
-    INGOT_ASSIGN(Step bound, std::visit(bind_any, step.kernel).at("step '", step.name, "'"));
-    steps.push_back(std::move(bound));
+Result<Step> bind_step(const format::Step& step, const Binding& binding) {
+  const auto as_step = [](auto bound) { return bound.ok() ? Result<Step>(*std::move(bound)) : bound.status(); };
+  const auto* conv = std::get_if<format::Conv>(&step.kernel);
+  return (conv != nullptr && conv->depthwise
+              ? as_step(bind_depthwise(*conv, binding))
+              : std::visit([&](const auto& kernel) { return as_step(kernels::bind(kernel, binding)); }, step.kernel))
+      .at("step '", step.name, "'");
+}
+
+Result<std::vector<Step>> bind_steps(std::span<const format::Step> steps, const Binding& binding) {
+  std::vector<Step> all;
+  all.reserve(steps.size());
+  for (const format::Step& step : steps) {
+    INGOT_ASSIGN(Step bound, bind_step(step, binding));
+    all.push_back(std::move(bound));
   }
-  return steps;
+  return all;
 }
 
 }  // namespace ingot::kernels

@@ -5,13 +5,19 @@
 
 #include "kernels/attention.hpp"
 #include "kernels/fused.hpp"
+#include "kernels/indexed.hpp"
 #include "kernels/matmul.hpp"
+#include "kernels/product.hpp"
+#include "kernels/select.hpp"
+#include "kernels/window.hpp"
 
 namespace ingot::kernels {
 
-using Step = std::variant<FusedStep, MatMulStep, AttentionStep>;
+using Step = std::variant<FusedStep, MatMulStep, AttentionStep, ProductStep, DenseAttentionStep, WindowStep,
+                          ResampleStep, ScatterStep, TopKStep, ScanStep, SuppressStep>;
 
-// Binds every step of a checked program, which must outlive the result.
-Result<std::vector<Step>> bind_steps(const format::Program& program, const Binding& binding);
+// Binds steps of a checked program, which must outlive the result.
+Result<Step> bind_step(const format::Step& step, const Binding& binding);
+Result<std::vector<Step>> bind_steps(std::span<const format::Step> steps, const Binding& binding);
 
 }  // namespace ingot::kernels

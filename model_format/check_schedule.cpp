@@ -13,7 +13,9 @@ class Checker {
   explicit Checker(const Schedule& schedule) : schedule_(schedule), ready_(schedule.tensors.size()) {}
 
   Status check() {
-    INGOT_TRY(check_sizes(schedule_.dimensions, schedule_.sizes));
+    INGOT_TRY(schedule_.all_sizes().check());
+    for (const Condition& condition : schedule_.conditions)
+      INGOT_TRY(require(is_size(condition.left) && is_size(condition.right), "a condition is malformed"));
     for (size_t id = 0; id < schedule_.tensors.size(); ++id) {
       const Tensor& tensor = schedule_.tensors[id];
       INGOT_TRY(check(tensor).at("tensor '", tensor.name, "'"));
@@ -27,10 +29,31 @@ class Checker {
     for (const TensorId id : schedule_.program.outputs) {
       INGOT_TRY(require(has_role(id, Role::output) && ready_[id], "no step writes one of the outputs"));
     }
+    for (const Dimension& dimension : schedule_.dimensions) {
+      const TensorId id = dimension.count;
+      INGOT_TRY(require(!dimension.is_counted() || (has_role(id, Role::count) && ready_[id]),
+                        "no step counts one of the dimensions"));
+    }
     return {};
   }
 
  private:
+  // Whether a step names all that it must.
+  struct References {
+    using Ids = std::initializer_list<int32_t>;
+    const Checker& checker;
+    bool sound = true;
+
+    References& read(Ids ids) { return all(ids, checker.schedule_.tensors.size()); }
+    References& may_read(Ids /*ids*/) { return *this; }
+    References& write(Ids ids) { return read(ids); }
+    References& size(Ids ids) { return all(ids, checker.schedule_.sizes.size()); }
+    References& all(Ids ids, size_t count) {
+      for (const int32_t id : ids) sound = sound && static_cast<size_t>(id) < count;
+      return *this;
+    }
+  };
+
   bool is_size(SizeId id) const { return static_cast<size_t>(id) < schedule_.sizes.size(); }
   bool are_sizes(const std::vector<SizeId>& ids) const {
     return std::all_of(ids.begin(), ids.end(), [&](SizeId id) { return is_size(id); });
@@ -40,7 +63,9 @@ class Checker {
 
   Status check(const Tensor& tensor) const {
     INGOT_TRY(require(is_valid(tensor.type), "its type is unknown"));
-    INGOT_TRY(require(tensor.role >= Role::input && tensor.role <= Role::weight, "its role is unknown"));
+    INGOT_TRY(require(tensor.role >= Role::input && tensor.role <= Role::count, "its role is unknown"));
+    INGOT_TRY(require(tensor.role != Role::count || (tensor.type == ElementType::i32 && tensor.shape.empty()),
+                      "a count is not an i32 scalar"));
     INGOT_TRY(require(tensor.layout == Layout::row_major ||
                           (tensor.layout == Layout::panels && tensor.role == Role::weight) ||
                           (tensor.layout == Layout::kv_cache && tensor.role == Role::state),
@@ -49,7 +74,10 @@ class Checker {
     const auto constant = [&](SizeId id) { return schedule_.sizes[id].op == SizeOp::constant; };
     INGOT_TRY(require(tensor.role != Role::weight || std::all_of(tensor.shape.begin(), tensor.shape.end(), constant),
                       "a weight's shape varies"));
-    const auto bare = [&](SizeId id) { return constant(id) || schedule_.sizes[id].op == SizeOp::dimension; };
+    const auto bare = [&](SizeId id) {
+      const Size& size = schedule_.sizes[id];
+      return constant(id) || (size.op == SizeOp::dimension && !schedule_.dimensions[size.a].is_counted());
+    };
     INGOT_TRY(require((tensor.role != Role::input && tensor.role != Role::state) ||
                           std::all_of(tensor.shape.begin(), tensor.shape.end(), bare),
                       "an axis is neither a number nor a dimension"));
@@ -58,12 +86,16 @@ class Checker {
 
   Status check(const Step& step) {
     INGOT_TRY(std::visit([&](const auto& kernel) { return check_kernel(kernel); }, step.kernel));
+    References references{*this};
+    std::visit([&](const auto& kernel) { kernel.for_each_reference(references); }, step.kernel);
+    INGOT_TRY(require(references.sound, "it lacks an operand"));
     const Accesses accesses = accesses_of(step);
     for (const TensorId id : accesses.reads)
       INGOT_TRY(require(is_tensor(id) && ready_[id], "it reads a tensor that holds no value"));
     for (const TensorId id : accesses.writes) {
-      INGOT_TRY(require((has_role(id, Role::temporary) || has_role(id, Role::output)) && !ready_[id],
-                        "it writes a tensor that isn't its to write"));
+      INGOT_TRY(require(
+          (has_role(id, Role::temporary) || has_role(id, Role::output) || has_role(id, Role::count)) && !ready_[id],
+          "it writes a tensor that isn't its to write"));
       ready_[id] = true;
     }
     return require(!std::holds_alternative<Fused>(step.kernel) ||
@@ -106,15 +138,29 @@ class Checker {
            (tensor.layout == Layout::row_major || (tensor.layout == Layout::panels && indexed));
   }
 
-  Status check_kernel(const MatMul& step) const {
+  static Status check_kernel(const MatMul& step) {
     INGOT_TRY(require(step.gate == Gate::none || step.gate == Gate::silu, "its gate is unknown"));
-    return require(is_tensor(step.input) && is_tensor(step.weights) && is_tensor(step.output), "it lacks an operand");
+    return check_epilogue(step.epilogue, step.residual != kNoTensor);
   }
 
   Status check_kernel(const Attention& step) const {
-    return require(is_tensor(step.qkv) && is_tensor(step.slots) && is_tensor(step.positions) &&
-                       is_tensor(step.output) && has_role(step.cache, Role::state) && is_size(step.span),
-                   "it lacks an operand");
+    return require(has_role(step.cache, Role::state), "it lacks an operand");
+  }
+
+  static Status check_kernel(const Conv& step) { return check_epilogue(step.epilogue, step.residual != kNoTensor); }
+
+  static Status check_kernel(const Window& step) {
+    return require(step.pooling >= Pooling::maximum && step.pooling <= Pooling::padded_average,
+                   "its pooling is unknown");
+  }
+
+  static Status check_kernel(const Scatter& step) {
+    return require(step.update >= Update::replace && step.update <= Update::minimum, "its update is unknown");
+  }
+
+  template <class Kernel>
+  static Status check_kernel(const Kernel& /*step*/) {
+    return {};  // the rest is checked with its shapes, when it is bound
   }
 
   const Schedule& schedule_;

@@ -8,7 +8,8 @@
 namespace ingot::format {
 namespace {
 
-constexpr std::string_view kFeatures[] = {"fused", "matmul", "attention"};
+constexpr std::string_view kFeatures[] = {"fused",  "matmul",   "attention", "conv",
+                                          "window", "resample", "scatter",   "select"};
 
 // Copies a verified flatbuffer into plain data. Tables can share a vector, so a small file could ask for a vast copy:
 // once more is copied than the file holds, the rest is left empty.
@@ -21,7 +22,10 @@ class Decoder {
     Description description;
     Schedule& schedule = description.schedule;
     schedule.dimensions = each(model.dimensions(), [&](const schema::Dimension* d) {
-      return Dimension{text(d->name()), d->min(), d->max(), d->default_bound()};
+      return Dimension{text(d->name()), d->min(), d->max(), d->default_bound(), d->count(), d->limit()};
+    });
+    schedule.conditions = each(model.conditions(), [&](const schema::Condition* c) {
+      return Condition{c->left(), c->right(), c->or_less(), text(c->origin())};
     });
     schedule.sizes = each(model.sizes(), [](const schema::Size* stored) {
       const schema::Size size = aligned(stored);
@@ -83,24 +87,74 @@ class Decoder {
 
   Step decode(const schema::Step& stored) {
     Step step{text(stored.name()), {}};
-    if (const schema::Fused* fused = stored.kernel_as_Fused()) {
-      step.kernel = decode(*fused);
-    } else if (const schema::MatMul* m = stored.kernel_as_MatMul()) {
-      step.kernel = MatMul{m->input(),        m->weights(),          m->output(), m->norm(),
-                           m->norm_epsilon(), m->activation_block(), m->bias(),   static_cast<Gate>(m->gate()),
-                           m->residual()};
-    } else if (const schema::Attention* a = stored.kernel_as_Attention()) {
-      step.kernel = Attention{a->qkv(),      a->slots(),        a->positions(), a->cache(),     a->output(),
-                              a->heads(),    a->scale(),        a->window(),    a->span(),      a->query_norm(),
-                              a->key_norm(), a->norm_epsilon(), a->rotary(),    a->key_center()};
-    } else {
-      failed_ = true;  // a family that the features don't list
-    }
+    const bool known = decode_as<schema::Fused, schema::MatMul, schema::Attention, schema::BatchMatMul,
+                                 schema::DenseAttention, schema::Conv, schema::Window, schema::Resample,
+                                 schema::Scatter, schema::TopK, schema::Scan, schema::Suppress>(stored, step);
+    failed_ = failed_ || !known;  // a family that the features don't list
     return step;
   }
 
+  template <class... Kernels>
+  bool decode_as(const schema::Step& stored, Step& step) {
+    const auto take = [&](const auto* kernel) {
+      if (kernel != nullptr) step.kernel = decode(*kernel);
+      return kernel != nullptr;
+    };
+    return (take(stored.kernel_as<Kernels>()) || ...);
+  }
+
+  MatMul decode(const schema::MatMul& m) {
+    return {m.input(),        m.weights(),          m.output(), m.norm(),
+            m.norm_epsilon(), m.activation_block(), m.bias(),   static_cast<Gate>(m.gate()),
+            m.residual(),     decode(*m.epilogue())};
+  }
+
+  static Attention decode(const schema::Attention& a) {
+    return {a.qkv(),    a.slots(), a.positions(),  a.cache(),    a.output(),       a.heads(),  a.scale(),
+            a.window(), a.span(),  a.query_norm(), a.key_norm(), a.norm_epsilon(), a.rotary(), a.key_center()};
+  }
+
+  Strided decode(const schema::Strided& s) { return {s.tensor(), s.offset(), numbers(s.strides())}; }
+  BatchMatMul decode(const schema::BatchMatMul& m) {
+    return {decode(*m.left()), decode(*m.right()), m.output(), m.depth()};
+  }
+
+  DenseAttention decode(const schema::DenseAttention& a) {
+    return {decode(*a.queries()), decode(*a.keys()), decode(*a.values()), decode(*a.mask()),
+            a.output(),           a.length(),        a.scale(),           a.nan_as_zero()};
+  }
+
+  std::vector<WindowAxis> decode(const flatbuffers::Vector<const schema::WindowAxis*>* axes) {
+    return each(axes, [](const schema::WindowAxis* a) {
+      return WindowAxis{a->extent(), a->taps(), a->before(), a->after(), a->stride(), a->dilation()};
+    });
+  }
+
+  Conv decode(const schema::Conv& c) {
+    return {c.input(),        c.weights(), c.bias(),      c.residual(),         c.output(),
+            decode(c.axes()), c.groups(),  c.depthwise(), decode(*c.epilogue())};
+  }
+
+  Window decode(const schema::Window& w) {
+    return {w.input(), w.output(), decode(w.axes()), static_cast<Pooling>(w.pooling())};
+  }
+
+  static Resample decode(const schema::Resample& r) {
+    return {r.input(), r.indices(), r.weights(), r.output(), r.length(), r.taps()};
+  }
+
+  static Scatter decode(const schema::Scatter& s) {
+    return {s.input(), s.indices(), s.updates(), s.output(), s.count(), static_cast<Update>(s.update())};
+  }
+
+  static TopK decode(const schema::TopK& t) { return {t.input(), t.output(), t.length()}; }
+  static Scan decode(const schema::Scan& s) { return {s.input(), s.output(), s.multiply()}; }
+  static Suppress decode(const schema::Suppress& s) {
+    return {s.boxes(), s.scores(), s.thresholds(), s.output(), s.box_count()};
+  }
+
   Fused decode(const schema::Fused& stored) {
-    Fused step{numbers(stored.outer()), numbers(stored.reduced()), {}, {}};
+    Fused step{numbers(stored.outer()), numbers(stored.reduced()), {}, decode(*stored.program())};
     step.views = each(stored.views(), [&](const schema::View* v) {
       return View{v->tensor(),
                   static_cast<ElementType>(v->type()),
@@ -113,14 +167,15 @@ class Decoder {
                   v->index_stride(),
                   v->index_limit()};
     });
-    step.program.phases = each(stored.phases(), [](const schema::Phase* p) {
-      return Phase{static_cast<Level>(p->level()), p->length()};
-    });
-    step.program.instructions = each(stored.instructions(), [](const schema::Instruction* i) {
-      return Instruction{static_cast<Opcode>(i->op()), i->result(), i->a(), i->b(), i->c(), i->operand()};
-    });
-    step.program.constants = numbers(stored.constants());
     return step;
+  }
+
+  FusedProgram decode(const schema::FusedProgram& stored) {
+    const auto phase = [](const schema::Phase* p) { return Phase{static_cast<Level>(p->level()), p->length()}; };
+    const auto instruction = [](const schema::Instruction* i) {
+      return Instruction{static_cast<Opcode>(i->op()), i->result(), i->a(), i->b(), i->c(), i->operand()};
+    };
+    return {each(stored.phases(), phase), each(stored.instructions(), instruction), numbers(stored.constants())};
   }
 
   size_t budget_;

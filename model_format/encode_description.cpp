@@ -20,31 +20,89 @@ auto each(const std::vector<Item>& items, Encode encode) {
   return encoded;
 }
 
+auto encode(Builder& builder, const FusedProgram& program) {
+  const auto phases = each(program.phases, [](const Phase& phase) {
+    return schema::Phase(static_cast<schema::Level>(phase.level), phase.length);
+  });
+  const auto instructions = each(program.instructions, [](const Instruction& i) {
+    return schema::Instruction(static_cast<uint8_t>(i.op), i.result, i.a, i.b, i.c, i.operand);
+  });
+  return schema::CreateFusedProgramDirect(builder, &program.constants, &phases, &instructions);
+}
+
 auto encode(Builder& builder, const Fused& step) {
   const auto views = each(step.views, [&](const View& view) {
     const auto guards = each(view.guards, [](const Guard& g) { return schema::Guard(g.axis, g.begin, g.end); });
     return schema::CreateViewDirect(builder, view.tensor, static_cast<schema::ElementType>(view.type), view.offset,
                                     &view.strides, &guards, view.index_stride, view.index_limit);
   });
-  const auto phases = each(step.program.phases, [](const Phase& phase) {
-    return schema::Phase(static_cast<schema::Level>(phase.level), phase.length);
-  });
-  const auto instructions = each(step.program.instructions, [](const Instruction& i) {
-    return schema::Instruction(static_cast<uint8_t>(i.op), i.result, i.a, i.b, i.c, i.operand);
-  });
-  return schema::CreateFusedDirect(builder, &step.outer, &step.reduced, &views, &step.program.constants, &phases,
-                                   &instructions);
+  return schema::CreateFusedDirect(builder, &step.outer, &step.reduced, &views, encode(builder, step.program));
 }
 
 auto encode(Builder& builder, const MatMul& step) {
   return schema::CreateMatMul(builder, step.input, step.weights, step.output, step.norm, step.norm_epsilon,
-                              step.activation_block, step.bias, static_cast<schema::Gate>(step.gate), step.residual);
+                              step.activation_block, step.bias, static_cast<schema::Gate>(step.gate), step.residual,
+                              encode(builder, step.epilogue));
 }
 
 auto encode(Builder& builder, const Attention& step) {
   return schema::CreateAttention(builder, step.qkv, step.slots, step.positions, step.cache, step.output, step.heads,
                                  step.scale, step.window, step.span, step.query_norm, step.key_norm, step.norm_epsilon,
                                  step.rotary, step.key_center);
+}
+
+auto encode(Builder& builder, const Strided& operand) {
+  return schema::CreateStridedDirect(builder, operand.tensor, operand.offset, &operand.strides);
+}
+
+auto encode(Builder& builder, const BatchMatMul& step) {
+  const auto left = encode(builder, step.left), right = encode(builder, step.right);
+  return schema::CreateBatchMatMul(builder, left, right, step.output, step.depth);
+}
+
+auto encode(Builder& builder, const DenseAttention& step) {
+  const auto queries = encode(builder, step.queries), keys = encode(builder, step.keys);
+  const auto values = encode(builder, step.values), mask = encode(builder, step.mask);
+  return schema::CreateDenseAttention(builder, queries, keys, values, mask, step.output, step.length, step.scale,
+                                      step.nan_as_zero);
+}
+
+auto encode(const std::vector<WindowAxis>& axes) {
+  return each(axes, [](const WindowAxis& a) {
+    return schema::WindowAxis(a.extent, a.taps, a.before, a.after, a.stride, a.dilation);
+  });
+}
+
+auto encode(Builder& builder, const Conv& step) {
+  const auto axes = encode(step.axes);
+  return schema::CreateConvDirect(builder, step.input, step.weights, step.bias, step.residual, step.output, &axes,
+                                  step.groups, step.depthwise, encode(builder, step.epilogue));
+}
+
+auto encode(Builder& builder, const Window& step) {
+  const auto axes = encode(step.axes);
+  return schema::CreateWindowDirect(builder, step.input, step.output, &axes,
+                                    static_cast<schema::Pooling>(step.pooling));
+}
+
+auto encode(Builder& builder, const Resample& step) {
+  return schema::CreateResample(builder, step.input, step.indices, step.weights, step.output, step.length, step.taps);
+}
+
+auto encode(Builder& builder, const Scatter& step) {
+  return schema::CreateScatter(builder, step.input, step.indices, step.updates, step.output, step.count,
+                               static_cast<schema::Update>(step.update));
+}
+
+auto encode(Builder& builder, const TopK& step) {
+  return schema::CreateTopK(builder, step.input, step.output, step.length);
+}
+auto encode(Builder& builder, const Scan& step) {
+  return schema::CreateScan(builder, step.input, step.output, step.multiply);
+}
+
+auto encode(Builder& builder, const Suppress& step) {
+  return schema::CreateSuppress(builder, step.boxes, step.scores, step.thresholds, step.output, step.box_count);
 }
 
 auto encode(Builder& builder, const Program& program) {
@@ -73,7 +131,7 @@ std::vector<std::byte> encode_description(const Description& description) {
   const auto features = each(features_of(schedule),
                              [&](std::string_view name) { return builder.CreateString(name.data(), name.size()); });
   const auto dimensions = each(schedule.dimensions, [&](const Dimension& d) {
-    return schema::CreateDimensionDirect(builder, d.name.c_str(), d.min, d.max, d.default_bound);
+    return schema::CreateDimensionDirect(builder, d.name.c_str(), d.min, d.max, d.default_bound, d.count, d.limit);
   });
   const auto sizes =
       each(schedule.sizes, [](const Size& s) { return schema::Size(s.a, s.b, static_cast<schema::SizeOp>(s.op)); });
@@ -91,8 +149,11 @@ std::vector<std::byte> encode_description(const Description& description) {
     const auto value = builder.CreateVector(reinterpret_cast<const uint8_t*>(entry.value.data()), entry.value.size());
     return schema::CreateMetadata(builder, key, value);
   });
-  builder.Finish(
-      schema::CreateModelDirect(builder, &features, &dimensions, &sizes, &segments, &tensors, &programs, &metadata));
+  const auto conditions = each(schedule.conditions, [&](const Condition& c) {
+    return schema::CreateConditionDirect(builder, c.left, c.right, c.or_less, c.origin.c_str());
+  });
+  builder.Finish(schema::CreateModelDirect(builder, &features, &dimensions, &sizes, &segments, &tensors, &programs,
+                                           &metadata, &conditions));
   const auto* first = reinterpret_cast<const std::byte*>(builder.GetBufferPointer());
   return {first, first + builder.GetSize()};
 }

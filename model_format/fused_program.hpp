@@ -19,6 +19,9 @@ constexpr int kMaxViews = 16;
 constexpr int kMaxConstants = 16;
 constexpr int kMaxFusedTensors = 7;  // with the error word, the 8 bindings of a Raspberry Pi
 
+constexpr int kMaxEpilogueInstructions = 32;
+constexpr int kMaxEpilogueRegisters = 6;
+
 enum class Opcode : uint8_t {
   invalid = 0,
 #define INGOT_OPCODE(name, value, reads) name = (value),
@@ -69,5 +72,10 @@ struct FusedProgram {
 
 // Checks the limits, and that no result can depend on the order of elements or on a register never written.
 Status check_program(const FusedProgram& program, size_t view_count);
+
+// An epilogue turns each value of a product into a result. It is empty, and then adds the residual if there is one; or
+// it is one row phase, which loads these two views, and ends with its only store, to the first.
+enum EpilogueView : uint8_t { kProductView, kResidualView };
+Status check_epilogue(const FusedProgram& program, bool has_residual);
 
 }  // namespace ingot

@@ -5,40 +5,26 @@
 namespace ingot::format {
 namespace {
 
-void add_once(std::vector<TensorId>& list, TensorId id) {
-  if (id != kNoTensor && std::find(list.begin(), list.end(), id) == list.end()) list.push_back(id);
-}
+struct AccessList : Accesses {
+  using Ids = std::initializer_list<TensorId>;
 
-Accesses listed(std::initializer_list<TensorId> reads, TensorId write) {
-  Accesses accesses;
-  for (const TensorId id : reads) add_once(accesses.reads, id);
-  add_once(accesses.writes, write);
-  return accesses;
-}
+  AccessList& read(Ids ids) { return add(reads, ids); }
+  AccessList& may_read(Ids ids) { return add(reads, ids); }
+  AccessList& write(Ids ids) { return add(writes, ids); }
+  AccessList& size(Ids /*ids*/) { return *this; }
 
-Accesses accesses(const Fused& step) {
-  Accesses result;
-  for (const Instruction& instruction : step.program.instructions) {
-    if (!uses_view(instruction.op)) continue;
-    add_once(instruction.op == Opcode::store ? result.writes : result.reads, step.views[instruction.operand].tensor);
+  AccessList& add(std::vector<TensorId>& list, Ids ids) {
+    for (const TensorId id : ids) {
+      if (id != kNoTensor && std::find(list.begin(), list.end(), id) == list.end()) list.push_back(id);
+    }
+    return *this;
   }
-  return result;
-}
-
-Accesses accesses(const MatMul& step) {
-  return listed({step.input, step.weights, step.norm, step.bias, step.residual}, step.output);
-}
-
-Accesses accesses(const Attention& step) {
-  return listed({step.qkv, step.slots, step.positions, step.query_norm, step.key_norm, step.rotary, step.key_center},
-                step.output);
-}
+};
 
 }  // namespace
 
 std::string_view family_of(const Step& step) {
-  constexpr std::string_view kNames[] = {"fused", "matmul", "attention"};
-  return kNames[step.kernel.index()];
+  return std::visit([](const auto& kernel) { return kernel.kFamily; }, step.kernel);
 }
 
 Result<int64_t> weight_bytes(const Schedule& schedule, const Tensor& weight) {
@@ -49,7 +35,9 @@ Result<int64_t> weight_bytes(const Schedule& schedule, const Tensor& weight) {
 }
 
 Accesses accesses_of(const Step& step) {
-  return std::visit([](const auto& kernel) { return accesses(kernel); }, step.kernel);
+  AccessList list;
+  std::visit([&](const auto& kernel) { kernel.for_each_reference(list); }, step.kernel);
+  return {std::move(list.reads), std::move(list.writes)};
 }
 
 }  // namespace ingot::format

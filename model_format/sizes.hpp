@@ -35,15 +35,24 @@ class Checked {
   bool ok_;
 };
 
+// An index into a model's table of sizes.
+using SizeId = int32_t;
+constexpr SizeId kNoSize = -1;
+
 struct Dimension {
   std::string name;
   int64_t min = 0, max = 0;
   int64_t default_bound = 0;  // what an executor plans for, unless it is given another bound
+  // Of a dimension that a run counts, such as the boxes that are kept: the i32 scalar that a step writes it to, and the
+  // most that it can be. The limit comes before the dimension in the table of sizes.
+  int32_t count = -1;
+  SizeId limit = kNoSize;
+
+  bool is_counted() const { return count != -1; }
 };
 
-// An index into a model's table of sizes.
-using SizeId = int32_t;
-constexpr SizeId kNoSize = -1;
+// The value of a counted dimension until it is known. Sizes then take its limit.
+constexpr int64_t kUncounted = -1;
 
 enum class SizeOp : uint8_t {
   invalid = 0,
@@ -51,6 +60,9 @@ enum class SizeOp : uint8_t {
   dimension = 2,  // dimension a's value
   add = 3,        // of sizes a and b, which come earlier in the table
   multiply = 4,
+  divide = 5,  // rounds down; 0 unless b is above 0
+  minimum = 6,
+  maximum = 7,
 };
 
 struct Size {
@@ -59,10 +71,30 @@ struct Size {
   SizeId b = 0;
 };
 
-Status check_sizes(std::span<const Dimension> dimensions, std::span<const Size> sizes);
+// Of two numbers, for `add` and the operations after it.
+Checked combine_sizes(SizeOp op, Checked a, Checked b);
 
-// The value of every size in a checked table, given the value of every dimension.
-Result<std::vector<int64_t>> evaluate_sizes(std::span<const Size> sizes, std::span<const int64_t> dimensions);
+struct Interval {
+  int64_t low = 0, high = 0;
+};
+// All that the result can be. An end that would pass ±kMaxSize stops one beyond it, and stands for any number there.
+Interval combine_sizes(SizeOp op, Interval a, Interval b);
+
+struct Sizes {
+  std::span<const Dimension> dimensions;
+  std::span<const Size> table;
+
+  Status check() const;
+
+  // The rest are for a checked table.
+
+  // Every size, given the value of every dimension.
+  Result<std::vector<int64_t>> at(std::span<const int64_t> values) const;
+  // For every size, a number that it doesn't pass while the dimensions stay within these bounds.
+  std::vector<int64_t> ceilings(std::span<const int64_t> bounds) const;
+  // "(height + 1) / 2"
+  std::string text(SizeId id, int depth = 0) const;
+};
 
 // "[2, 3]"
 std::string shape_text(std::span<const int64_t> shape);

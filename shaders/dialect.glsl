@@ -15,6 +15,7 @@
 #define as_float uintBitsToFloat
 #define as_uint floatBitsToUint
 #define multiply_add fma
+#define square_root sqrt
 #define inverse_sqrt inversesqrt
 
 #include "kernels/portable/narrow.inc"
@@ -31,6 +32,12 @@ layout(binding = 8, std140) uniform Block {
 
 #define THREAD gl_LocalInvocationIndex
 #define flagged(flag) ((p.flags & flag) != 0u)
+
+// GLSL has no arrays of specialization constants, so they are declared singly and gathered.
+#define ONE(name, id) layout(constant_id = id) const uint name = 0u;
+#define FOUR(name, id) ONE(name##a, id) ONE(name##b, id + 1) ONE(name##c, id + 2) ONE(name##d, id + 3)
+#define EIGHT(name, id) FOUR(name##x, id) FOUR(name##y, id + 4)
+#define ALL(name) name##xa, name##xb, name##xc, name##xd, name##ya, name##yb, name##yc, name##yd
 
 // A grid is folded onto a second axis where one would be too long.
 uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }

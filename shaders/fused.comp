@@ -13,11 +13,6 @@ layout(constant_id = 1) const uint kOuterRank = 0u;
 layout(constant_id = 2) const uint kRank = 0u;
 layout(constant_id = 3) const uint kPhaseCount = 0u;
 
-// GLSL has no arrays of specialization constants, so they are declared singly and gathered.
-#define ONE(name, id) layout(constant_id = id) const uint name = 0u;
-#define FOUR(name, id) ONE(name##a, id) ONE(name##b, id + 1) ONE(name##c, id + 2) ONE(name##d, id + 3)
-#define EIGHT(name, id) FOUR(name##x, id) FOUR(name##y, id + 4)
-#define ALL(name) name##xa, name##xb, name##xc, name##xd, name##ya, name##yb, name##yc, name##yd
 EIGHT(phases, 4)
 EIGHT(views0, 12) EIGHT(views1, 20)
 EIGHT(code0, 28) EIGHT(code1, 36) EIGHT(code2, 44) EIGHT(code3, 52) EIGHT(code4, 60) EIGHT(code5, 68)

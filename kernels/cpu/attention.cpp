@@ -7,6 +7,7 @@ namespace {
 // So few tokens make too few tasks, so their positions are split as well.
 constexpr int64_t kMostSplitTokens = 4;
 constexpr int64_t kTaskTokens = 12;
+constexpr int64_t kDenseTaskTokens = 72, kHeadsAtOnce = 16;
 
 int64_t splits_for(int64_t span) { return std::clamp<int64_t>(span / 512, 2, 16); }
 
@@ -60,6 +61,26 @@ bool run(const AttentionStep& step, const Machine& machine) {
                                   partials});
   });
   if (splits > 1) join_splits(step, partials, splits);
+  return true;
+}
+
+int64_t scratch_bytes(const DenseAttentionStep& step) {
+  return std::min(step.batch * step.heads, kHeadsAtOnce) * CacheLane(ElementType::f32, step.length, step.width).bytes;
+}
+
+bool run(const DenseAttentionStep& step, const Machine& machine) {
+  const int64_t lane_bytes = CacheLane(ElementType::f32, step.length, step.width).bytes;
+  const int64_t token_tasks = step.width == 0 ? 0 : ceil_div(step.tokens, kDenseTaskTokens);
+  for (int64_t first = 0; token_tasks > 0 && first < step.batch * step.heads; first += kHeadsAtOnce) {
+    const int64_t heads = std::min(kHeadsAtOnce, step.batch * step.heads - first);
+    machine.pool.run(heads,
+                     [&](int64_t i) { machine.kernels.fill_lane(step, first + i, machine.scratch + i * lane_bytes); });
+    machine.pool.run(heads * token_tasks, [&](int64_t task) {
+      const int64_t i = task / token_tasks, token = task % token_tasks * kDenseTaskTokens;
+      machine.kernels.attend_densely(step, first + i, machine.scratch + i * lane_bytes,
+                                     {token, std::min(token + kDenseTaskTokens, step.tokens)});
+    });
+  }
   return true;
 }
 

@@ -23,13 +23,26 @@ struct Machine {
   }
 };
 
-inline int64_t scratch_bytes(const FusedStep& /*step*/) { return 0; }
+template <class Step>
+int64_t scratch_bytes(const Step& /*step*/) {
+  return 0;
+}
 int64_t scratch_bytes(const MatMulStep& step);
 int64_t scratch_bytes(const AttentionStep& step);
+int64_t scratch_bytes(const DenseAttentionStep& step);
+int64_t scratch_bytes(const SuppressStep& step);
 
 // False if an index from the data was out of range.
 bool run(const FusedStep& step, const Machine& machine);
 bool run(const MatMulStep& step, const Machine& machine);
 bool run(const AttentionStep& step, const Machine& machine);
+bool run(const ProductStep& step, const Machine& machine);
+bool run(const DenseAttentionStep& step, const Machine& machine);
+bool run(const WindowStep& step, const Machine& machine);
+bool run(const ResampleStep& step, const Machine& machine);
+bool run(const ScatterStep& step, const Machine& machine);
+bool run(const TopKStep& step, const Machine& machine);
+bool run(const ScanStep& step, const Machine& machine);
+bool run(const SuppressStep& step, const Machine& machine);
 
 }  // namespace ingot::kernels::cpu

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/cpu/formulas.hpp"
+#include "kernels/epilogue.hpp"
 #include "kernels/step.hpp"
 
 namespace ingot::kernels::cpu {
@@ -34,6 +36,30 @@ struct AttentionPart {
   float* partials;
 };
 
+// Loops over registers take whole blocks, of a cache line.
+constexpr int kBlock = 16;
+
+struct LoopCall {
+  const uint32_t* sources[kMaxSources];
+  int64_t steps[kMaxSources];  // 1; or 0 for a source that is one block, of one value
+  uint32_t* result;            // may be a source
+  int count;
+  const uint32_t* ahead;  // as many words, which are fetched meanwhile
+  bool streaming;         // the result is aligned to a block, and goes past the caches
+};
+using Loop = void (*)(const LoopCall&);
+
+constexpr int64_t kProductRows = 192, kProductColumns = 64;
+
+// Up to kProductRows by kProductColumns of one batch. The columns begin on a panel.
+struct ProductPart {
+  int64_t i, j;
+  Range rows, columns;
+  // With a clamp, results go to the output. Otherwise the products stay in `sums`, whose rows are padded to panels.
+  const Clamp* clamp;
+  float* sums;
+};
+
 struct KernelSet {
   std::string_view name;
 
@@ -45,9 +71,18 @@ struct KernelSet {
   void (*append)(const AttentionStep& step, Range tokens);
   void (*attend)(const AttentionStep& step, const AttentionPart& part);
 
-  // A pure opcode over `count` registers' worth. `result` may be one of the sources.
-  void (*evaluate)(Opcode op, const uint32_t* a, const uint32_t* b, const uint32_t* c, uint32_t* result, int count);
-  float (*reduce)(Opcode op, const uint32_t* values, int count);
+  // The keys and values of one head go to a lane of an f32 cache, which its queries then read.
+  void (*fill_lane)(const DenseAttentionStep& step, int64_t head, std::byte* lane);
+  void (*attend_densely)(const DenseAttentionStep& step, int64_t head, const std::byte* lane, Range tokens);
+
+  void (*multiply_part)(const ProductStep& step, const ProductPart& part);
+  // Without a clamp, it leaves the epilogue to the caller.
+  void (*slide)(const WindowStep& step, Range points, const Clamp* clamp);
+
+  const Loop* loops;                                              // for each of kFormulas
+  float (*reduce)(Opcode op, const uint32_t* values, int count);  // any count
+  void (*widen_halves)(const uint16_t* from, uint32_t* to, int count);
+  void (*narrow_to_halves)(const uint32_t* from, uint16_t* to, int count);
 };
 
 // The sets that this processor can run, best first. The last runs anywhere.

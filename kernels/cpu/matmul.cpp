@@ -1,4 +1,5 @@
 #include "kernels/cpu/families.hpp"
+#include "kernels/cpu/interpreter.hpp"
 
 namespace ingot::kernels::cpu {
 namespace {
@@ -14,6 +15,20 @@ struct ActivationSizes {
         scales(step.activation_block == 0 ? 0 : round_up(step.rows * step.blocks() * 4, 64)) {}
 };
 
+bool run_with_epilogue(const MatMulStep& step, const Machine& machine) {
+  MatMulStep product = step;
+  product.epilogue = nullptr;
+  product.residual = {};
+  run(product, machine);
+  const Epilogue epilogue(step.epilogue);
+  machine.share(step.rows * step.width, kBlock, 1, [&](Range part) {
+    Interpreter(epilogue.plan(), machine.kernels)
+        .finish(step.output.as<float>() + part.begin, step.residual ? step.residual.as<float>() + part.begin : nullptr,
+                part.size());
+  });
+  return true;
+}
+
 }  // namespace
 
 int64_t scratch_bytes(const MatMulStep& step) {
@@ -23,6 +38,8 @@ int64_t scratch_bytes(const MatMulStep& step) {
 
 bool run(const MatMulStep& step, const Machine& machine) {
   if (step.rows == 0) return true;
+  if (step.rows > 8 && step.activation_block == 0 && !step.norm && !step.gated) return run(as_product(step), machine);
+  if (step.epilogue != nullptr) return run_with_epilogue(step, machine);
   const ActivationSizes sizes(step);
   const Activations activations{machine.scratch, reinterpret_cast<float*>(machine.scratch + sizes.values),
                                 reinterpret_cast<int32_t*>(machine.scratch + sizes.values + sizes.scales)};

@@ -29,7 +29,25 @@ struct Limits {
   std::optional<NativeTarget> native = {};
 };
 
-enum class Kernel : uint8_t { fused, prepare_rows, matvec, matmul, join_products, append, attend, join_splits };
+enum class Kernel : uint8_t {
+  fused,
+  prepare_rows,
+  matvec,
+  matmul,
+  join_products,
+  append,
+  attend,
+  join_splits,
+  // Those of kernels/portable.
+  product,
+  window,
+  softmax,
+  resample,
+  scatter,
+  merge_runs,
+  scan_runs,
+  suppress
+};
 
 constexpr int kBindings = 7;  // and the error word
 

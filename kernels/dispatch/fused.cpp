@@ -11,12 +11,6 @@ namespace {
 // Above this, a workgroup shares a row.
 constexpr int64_t kLongestRowForOneThread = 32;
 
-struct Interval {
-  int64_t begin = 0, end = 0;
-
-  int64_t size() const { return std::max<int64_t>(end - begin, 0); }
-};
-
 // Some of the outer axes, and for each binding, the indices that it serves.
 struct Part {
   std::array<Interval, kMaxRank> axes;
@@ -217,10 +211,7 @@ class FusedPlanner {
     for (size_t i = 0; i < step_.views.size(); ++i)
       variant.push_back(describe(step_.views[i], part, dispatch, parameters.views[i]));
     variant.resize(4 + kMaxPhases + kMaxViews);
-    for (const Instruction& i : program.instructions) {
-      variant.push_back(static_cast<uint>(i.op) << kCodeOp | uint{i.result} << kCodeResult | uint{i.a} << kCodeA |
-                        uint{i.b} << kCodeB | uint{i.c} << kCodeC | uint{i.operand} << kCodeOperand);
-    }
+    for (const Instruction& i : program.instructions) variant.push_back(encoded(i));
     planner_.add(std::move(dispatch), parameters);
   }
 

@@ -1,6 +1,6 @@
 // A few rows take one dispatch, which does their prologue itself. More are prepared in scratch, and multiplied in
 // tiles. Where the native kernels' tiles would leave multiprocessors idle, the depth is split, and a third dispatch
-// joins the sums.
+// joins the sums. An epilogue is a fused dispatch of its own.
 #include "kernels/dispatch/planner.hpp"
 
 namespace ingot::kernels::dispatch {
@@ -188,6 +188,11 @@ int64_t scratch_for(const MatMulStep& step, const Limits& limits) {
   return round_up(prepared.bytes(step.rows), kTensorAlignment) + 4 * partial_sums;
 }
 
-void add_dispatches(const MatMulStep& step, Planner& planner) { MatMulPlanner(step, planner).plan(); }
+void add_dispatches(const MatMulStep& step, Planner& planner) {
+  MatMulStep product = step;
+  if (step.epilogue != nullptr) product.residual = {};
+  MatMulPlanner(product, planner).plan();
+  if (step.epilogue != nullptr) add_dispatches(epilogue_step(*step.epilogue, step.output, step.residual), planner);
+}
 
 }  // namespace ingot::kernels::dispatch

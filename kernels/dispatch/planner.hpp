@@ -5,6 +5,7 @@
 
 #include "kernels/dispatch/dispatch.hpp"
 #include "kernels/dispatch/parameters.hpp"
+#include "kernels/epilogue.hpp"
 
 namespace ingot::kernels::dispatch {
 
@@ -23,6 +24,47 @@ struct Window {
   }
 };
 
+// A binding that covers a tensor's words [first, end), for a kernel that counts from the tensor's start.
+struct Span {
+  Region region;
+  uint offset = 0;  // what to add to an address; it wraps
+
+  Span(const Region& tensor, int64_t first, int64_t end) {
+    const Window window(tensor, 4 * first, 4 * std::max<int64_t>(end - first, 0));
+    region = window.region;
+    offset = window.offset - word(first);
+  }
+};
+
+struct Interval {
+  int64_t begin = 0, end = 0;
+
+  int64_t size() const { return std::max<int64_t>(end - begin, 0); }
+};
+
+// Some slices of a tensor, of so many words each.
+inline Window slice_of(const Region& tensor, Interval slices, int64_t words) {
+  return {tensor, 4 * slices.begin * words, 4 * slices.size() * words};
+}
+
+// Halves a box until axis_to_halve(box) is -1 or names a single point, and calls emit(box) for each part.
+template <size_t kAxes, class Choose, class Emit>
+void cut(const std::array<Interval, kAxes>& box, Choose axis_to_halve, Emit emit,
+         const std::array<int64_t, kAxes>& grains = {}) {
+  const int axis = axis_to_halve(box);
+  const int64_t grain = axis < 0 ? 1 : std::max<int64_t>(grains[axis], 1);
+  if (axis < 0 || box[axis].size() <= grain) return emit(box);
+  std::array<Interval, kAxes> first = box, second = box;
+  first[axis].end = second[axis].begin = box[axis].begin + round_up(box[axis].size() / 2, grain);
+  cut(first, axis_to_halve, emit, grains);
+  cut(second, axis_to_halve, emit, grains);
+}
+
+constexpr uint encoded(const Instruction& i) {
+  return static_cast<uint>(i.op) << kCodeOp | uint{i.result} << kCodeResult | uint{i.a} << kCodeA |
+         uint{i.b} << kCodeB | uint{i.c} << kCodeC | uint{i.operand} << kCodeOperand;
+}
+
 struct Planner {
   const Limits& limits;
   Region scratch;
@@ -36,6 +78,13 @@ struct Planner {
     return std::max<int64_t>(budget / std::max<int64_t>(size, 1), 1);
   }
 
+  // Calls emit(part) for runs of `count` items, of so many bytes in the largest operand and so much cost.
+  template <class Emit>
+  void in_parts(int64_t count, int64_t bytes, int64_t cost, Emit emit) const {
+    const int64_t most = std::min(fitting(reach(), bytes), fitting(limits.submission_cost, cost));
+    for (int64_t first = 0; first < count; first += most) emit(Interval{first, std::min(first + most, count)});
+  }
+
   template <class Parameters>
   void add(Dispatch dispatch, const Parameters& parameters) {
     const auto bytes = std::as_bytes(std::span(&parameters, 1));
@@ -44,12 +93,33 @@ struct Planner {
   }
 };
 
-inline int64_t scratch_for(const FusedStep& /*step*/, const Limits& /*limits*/) { return 0; }
+// What the kernels of convolutions share.
+WindowGeometry describe(const Geometry& geometry);
+Interval pixels_of(const Geometry& geometry, Interval points);  // all that they may read
+// Appends to a variant that holds the kernel's own two numbers.
+EpilogueParameters describe(const FusedProgram* epilogue, const Region& residual, std::vector<uint32_t>& variant);
+
+template <class Step>
+int64_t scratch_for(const Step& /*step*/, const Limits& /*limits*/) {
+  return 0;
+}
 int64_t scratch_for(const MatMulStep& step, const Limits& limits);
 int64_t scratch_for(const AttentionStep& step, const Limits& limits);
+int64_t scratch_for(const DenseAttentionStep& step, const Limits& limits);
+int64_t scratch_for(const TopKStep& step, const Limits& limits);
+int64_t scratch_for(const ScanStep& step, const Limits& limits);
+int64_t scratch_for(const SuppressStep& step, const Limits& limits);
 
 void add_dispatches(const FusedStep& step, Planner& planner);
 void add_dispatches(const MatMulStep& step, Planner& planner);
 void add_dispatches(const AttentionStep& step, Planner& planner);
+void add_dispatches(const ProductStep& step, Planner& planner);
+void add_dispatches(const DenseAttentionStep& step, Planner& planner);
+void add_dispatches(const WindowStep& step, Planner& planner);
+void add_dispatches(const ResampleStep& step, Planner& planner);
+void add_dispatches(const ScatterStep& step, Planner& planner);
+void add_dispatches(const TopKStep& step, Planner& planner);
+void add_dispatches(const ScanStep& step, Planner& planner);
+void add_dispatches(const SuppressStep& step, Planner& planner);
 
 }  // namespace ingot::kernels::dispatch

@@ -100,6 +100,7 @@ INGOT_FUNCTION uint first_lane_of(LaneMask mask) { return __builtin_ctzll(mask);
 INGOT_FUNCTION float as_float(uint bits) { return __builtin_bit_cast(float, bits); }
 INGOT_FUNCTION uint as_uint(float value) { return __builtin_bit_cast(uint, value); }
 INGOT_FUNCTION float multiply_add(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+INGOT_FUNCTION float square_root(float x) { return __builtin_sqrtf(x); }
 INGOT_FUNCTION float inverse_sqrt(float x) { return 1.0f / __builtin_sqrtf(x); }
 INGOT_FUNCTION int nearest_int(float x) { return int(__builtin_rintf(x)); }
 INGOT_FUNCTION float from_half(uint low_bits) { return __builtin_bit_cast(_Float16, (unsigned short)low_bits); }
@@ -137,6 +138,7 @@ INGOT_FUNCTION uint first_lane_of(LaneMask mask) { return __ffs(int(mask)) - 1; 
 INGOT_FUNCTION float as_float(uint bits) { return __uint_as_float(bits); }
 INGOT_FUNCTION uint as_uint(float value) { return __float_as_uint(value); }
 INGOT_FUNCTION float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+INGOT_FUNCTION float square_root(float x) { return __fsqrt_rn(x); }
 INGOT_FUNCTION float inverse_sqrt(float x) { return rsqrtf(x); }
 INGOT_FUNCTION int nearest_int(float x) { return __float2int_rn(x); }
 INGOT_FUNCTION float from_half(uint low_bits) { return ptx::cvt_f32_f16((unsigned short)low_bits); }

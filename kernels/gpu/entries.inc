@@ -34,3 +34,13 @@ INGOT_ENTRY(ingot_attend_f16_8, kGroupSize, 2, AttentionArguments, attend<kF16, 
 INGOT_ENTRY(ingot_attend_i8_4, kGroupSize, 4, AttentionArguments, attend<kI8, kDecodeQueries>)
 INGOT_ENTRY(ingot_attend_i8_8, kGroupSize, 2, AttentionArguments, attend<kI8, kPrefillQueries>)
 INGOT_ENTRY(ingot_join_splits, kGroupSize, 0, AttentionArguments, join_splits)
+
+INGOT_ENTRY(ingot_product_32, kGroupSize, 0, PortableArguments<ProductParameters>, run_portable<Product<32>>)
+INGOT_ENTRY(ingot_product_64, kGroupSize, 0, PortableArguments<ProductParameters>, run_portable<Product<64>>)
+INGOT_ENTRY(ingot_window, kGroupSize, 0, PortableArguments<WindowParameters>, run_portable<Window>)
+INGOT_ENTRY(ingot_softmax, kGroupSize, 0, PortableArguments<SoftmaxParameters>, run_portable<Softmax>)
+INGOT_ENTRY(ingot_resample, kGroupSize, 0, PortableArguments<IndexedParameters>, run_portable<Resample>)
+INGOT_ENTRY(ingot_scatter, kGroupSize, 0, PortableArguments<IndexedParameters>, run_portable<Scatter>)
+INGOT_ENTRY(ingot_merge_runs, kGroupSize, 0, PortableArguments<RunParameters>, run_portable<MergeRuns>)
+INGOT_ENTRY(ingot_scan_runs, kGroupSize, 0, PortableArguments<RunParameters>, run_portable<ScanRuns>)
+INGOT_ENTRY(ingot_suppress, kGroupSize, 0, PortableArguments<SuppressParameters>, run_portable<Suppress>)

@@ -4,6 +4,7 @@
 #include "kernels/gpu/fused.cuh"
 #include "kernels/gpu/matmul.cuh"
 #include "kernels/gpu/matvec.cuh"
+#include "kernels/gpu/portable.cuh"
 
 namespace ingot::gpu {
 

@@ -17,6 +17,8 @@ struct alignas(16) Arguments {
 using FusedArguments = Arguments<FusedParameters, 124>;
 using MatMulArguments = Arguments<MatMulParameters>;
 using AttentionArguments = Arguments<AttentionParameters>;
+template <class Parameters>
+using PortableArguments = Arguments<Parameters, kEpilogueCode + kMostEpilogueCode>;
 
 const uint kMostSharedBytes = 48 * 1024;  // that every target gives a group without being asked
 

@@ -6,6 +6,27 @@
 
 INGOT_FUNCTION bool fits_int(uint low, uint high) { return int(high) == (int(low) >> 31); }
 
+// Of magnitudes, since GLSL leaves the division of a negative number undefined.
+INGOT_FUNCTION uint quotient_of(uint a, uint b) {
+  uint magnitude = (int(a) < 0 ? 0u - a : a) / (int(b) < 0 ? 0u - b : (b == 0u ? 1u : b));
+  return b == 0u ? 0u : (int(a ^ b) < 0 ? 0u - magnitude : magnitude);
+}
+
+// 32 bits of a float's whole magnitude, from bit `first` on.
+INGOT_FUNCTION uint whole_bits(uint bits, int first) {
+  uint m = (bits & 0x7fffffu) | 0x800000u;
+  int shift = int((bits >> 23) & 0xffu) - 150 - first;
+  return shift < -31 || shift > 31 ? 0u : (shift < 0 ? m >> (uint(-shift) & 31u) : m << (uint(shift) & 31u));
+}
+
+INGOT_FUNCTION uint half_of_whole(uint bits, bool upper) {
+  uint low = whole_bits(bits, 0);
+  uint own = upper ? whole_bits(bits, 32) : low;
+  uint negated = ~own + (!upper || low == 0u ? 1u : 0u);
+  uint saturated = (upper ? 0x7fffffffu : ~0u) + (bits >> 31);
+  return is_nan(bits) ? 0u : ((bits & 0x7fffffffu) >= 0x5f000000u ? saturated : (int(bits) < 0 ? negated : own));
+}
+
 INGOT_FUNCTION uint evaluate(uint op, uint a, uint b, uint c) {
   float x = as_float(a);
   float y = as_float(b);
@@ -23,7 +44,30 @@ INGOT_FUNCTION uint evaluate(uint op, uint a, uint b, uint c) {
     case op_exp: result = as_uint(exponential(x)); break;
     case op_log: result = as_uint(logarithm(x)); break;
     case op_sigmoid: result = as_uint(logistic(x)); break;
+    case op_minimum: result = smaller_keeping_nan(a, b); break;
+    case op_equal: result = !is_nan(a) && (a == b || ((a | b) << 1) == 0u) ? 1u : 0u; break;
+    case op_absolute: result = a & 0x7fffffffu; break;
+    case op_floor: result = as_uint(whole_below(x)); break;
+    case op_nearest: result = as_uint(nearest_whole(x)); break;
+    case op_sqrt: result = as_uint(root_of(x)); break;
+    case op_log1p: result = as_uint(logarithm_of_next(x)); break;
+    case op_tanh: result = as_uint(hyperbolic_tangent(x)); break;
+    case op_erf: result = as_uint(error_function(x)); break;
+    case op_sin:
+    case op_cos: result = as_uint(sine_after(x, op == op_cos ? 1u : (a >> 31) * 2u)); break;
+    case op_atan: result = as_uint(arc_tangent(x)); break;
     case op_add_int: result = a + b; break;
+    case op_subtract_int: result = a - b; break;
+    case op_multiply_int: result = a * b; break;
+    case op_multiply_high: result = high_product(a, b); break;
+    case op_divide_int: result = quotient_of(a, b); break;
+    case op_less_int: result = int(a) < int(b) ? 1u : 0u; break;
+    case op_equal_int: result = a == b ? 1u : 0u; break;
+    case op_bit_and: result = a & b; break;
+    case op_bit_or: result = a | b; break;
+    case op_bit_xor: result = a ^ b; break;
+    case op_float_to_low:
+    case op_float_to_high: result = half_of_whole(a, op == op_float_to_high); break;
     case op_less_unsigned: result = a < b ? 1u : 0u; break;
     case op_int_to_float: result = as_uint(float(int(a))); break;
     case op_wide_to_float:
@@ -35,4 +79,11 @@ INGOT_FUNCTION uint evaluate(uint op, uint a, uint b, uint c) {
     default: break;
   }
   return result;
+}
+
+// What a scatter's update makes of an element: `update` is an Update other than `replace`.
+INGOT_FUNCTION uint updated(uint update, uint old, uint value) {
+  if (update == 2u) return evaluate(op_add, old, value, 0u);
+  if (update == 3u) return evaluate(op_multiply, old, value, 0u);
+  return update == 4u ? larger_keeping_nan(old, value) : smaller_keeping_nan(old, value);
 }

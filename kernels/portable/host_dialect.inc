@@ -6,6 +6,7 @@
 using uint = uint32_t;
 INGOT_FUNCTION float as_float(uint bits) { return std::bit_cast<float>(bits); }
 INGOT_FUNCTION uint as_uint(float value) { return std::bit_cast<uint>(value); }
+INGOT_FUNCTION float square_root(float x) { return __builtin_sqrtf(x); }
 INGOT_FUNCTION float inverse_sqrt(float x) { return 1.0f / __builtin_sqrtf(x); }
 
 // clang-format off

@@ -69,3 +69,81 @@ struct AttentionParameters {
   uint qkv_offset, output_offset;
   float scale, norm_epsilon;
 };
+
+// ---- The kernels of kernels/portable. Variant: two numbers of the kernel's own, the epilogue's length, one unused;
+// and then the epilogue's instructions, as in a fused program. Addresses wrap at 2^32.
+
+const uint kEpilogueCode = 4u, kMostEpilogueCode = 32u;
+const uint kIsAligned = 16u;  // beside kHasBias and kHasResidual: the input may be read 16 bytes at a time
+
+// With no instructions: min(max(product + residual, low), high).
+struct EpilogueParameters {
+  float low, high;
+  uint unused0, unused1;
+  uvec4 constants[4];
+};
+
+const uint kOutside = ~0u;  // a pixel in the padding
+
+// Three spatial axes each.
+struct WindowGeometry {
+  uvec4 extents, points, taps, strides, dilations, before, after;
+};
+
+// product. Its own: a tile's columns, and the panels' type or 0. Bindings: left, right, scales, bias, residual, output.
+const uint kProductTile = 4096u, kProductDepth = 16u;  // outputs, and depths at once
+const uint kProductQuads = 640u;                       // of shared memory
+
+struct ProductParameters {
+  uint flags, channels, depth, words;
+  uint columns, panels, unused0, unused1;                  // of one batch
+  uvec4 first, count;                                      // of i, j, rows and columns
+  uvec4 left_strides, right_strides, output_strides;       // the residual shares the last
+  uint left_offset, right_offset, output_offset, unused2;  // the right one in words
+  WindowGeometry geometry;
+  EpilogueParameters epilogue;
+};
+
+// window. Its own: a Pooling, or 0 for weights. Bindings: input, weights, none, bias, residual, output.
+struct WindowParameters {
+  uint flags, channels, first_point, point_count;
+  uint input_offset, output_offset, unused0, unused1;
+  WindowGeometry geometry;
+  EpilogueParameters epilogue;
+};
+
+// softmax, in place, of rows [i, j, token] that are `pitch` apart. Bindings: scores, mask.
+const uint kHasMask = 1u, kNanAsZero = 2u;
+
+struct SoftmaxParameters {
+  uint flags, keys, pitch, mask_offset;
+  uvec4 count, mask_strides;
+  float scale;
+  uint unused0, unused1, unused2;
+};
+
+// resample. Bindings: input, indices, weights, output.
+// scatter. Its own: an Update, or 0 to copy the input. Bindings: input, indices, updates, output.
+struct IndexedParameters {
+  uint threads, extent, inner, points;  // the input's length; the output's points or the updates in one slice
+  uint taps, table_stride, sharing, first;
+  uvec4 offsets;  // of each binding
+};
+
+// merge_runs. Bindings: values, places so far, places.
+// scan_runs. Its own: whether it multiplies, and whether it gives each run's total alone. Bindings: values, the totals
+// of runs, results.
+const uint kScanRun = 64u;
+
+struct RunParameters {
+  uint threads, extent, run, fan_in;  // a merged run is `fan_in` runs of `run` values
+  uint k, slots, pitch, unused0;      // threads in a row, and the pitch of the results
+  uvec4 offsets;                      // of each binding
+};
+
+// suppress. Bindings: boxes, scores, thresholds, the keys of the boxes that are left, output.
+struct SuppressParameters {
+  uint classes, box_count, most, first_list;
+  uint lists, first_round, end_round, unused0;
+  uvec4 offsets;  // of the boxes, scores, keys and output
+};

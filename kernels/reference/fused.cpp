@@ -21,8 +21,14 @@ uint32_t rounded_to(ElementType type, double value) {
   return from_real(read_element(type, narrow, 0));
 }
 
+uint64_t whole_part(double value) {
+  if (std::isnan(value)) return 0;
+  return value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63));
+}
+
 uint32_t evaluate(Opcode op, uint32_t a, uint32_t b, uint32_t c) {
   const double x = real(a), y = real(b);
+  const int64_t i = static_cast<int32_t>(a), j = static_cast<int32_t>(b);
   switch (op) {
     case Opcode::select: return a != 0 ? b : c;
     case Opcode::add: return from_real(x + y);
@@ -36,7 +42,30 @@ uint32_t evaluate(Opcode op, uint32_t a, uint32_t b, uint32_t c) {
     case Opcode::exp: return from_real(std::exp(x));
     case Opcode::log: return from_real(std::log(x));
     case Opcode::sigmoid: return from_real(1 / (1 + std::exp(-x)));
+    case Opcode::minimum: return from_real(-larger(-x, -y));
+    case Opcode::equal: return x == y ? 1 : 0;
+    case Opcode::absolute: return from_real(std::fabs(x));
+    case Opcode::floor: return from_real(std::floor(x));
+    case Opcode::nearest: return from_real(std::nearbyint(x));
+    case Opcode::sqrt: return from_real(std::sqrt(x));
+    case Opcode::log1p: return from_real(std::log1p(x));
+    case Opcode::tanh: return from_real(std::tanh(x));
+    case Opcode::erf: return from_real(std::erf(x));
+    case Opcode::sin: return from_real(std::sin(x));
+    case Opcode::cos: return from_real(std::cos(x));
+    case Opcode::atan: return from_real(std::atan(x));
     case Opcode::add_int: return a + b;
+    case Opcode::subtract_int: return a - b;
+    case Opcode::multiply_int: return a * b;
+    case Opcode::multiply_high: return uint64_t{a} * b >> 32;
+    case Opcode::divide_int: return j == 0 ? 0 : i / j;
+    case Opcode::less_int: return i < j ? 1 : 0;
+    case Opcode::equal_int: return a == b ? 1 : 0;
+    case Opcode::bit_and: return a & b;
+    case Opcode::bit_or: return a | b;
+    case Opcode::bit_xor: return a ^ b;
+    case Opcode::float_to_low: return whole_part(x);
+    case Opcode::float_to_high: return whole_part(x) >> 32;
     case Opcode::less_unsigned: return a < b ? 1 : 0;
     case Opcode::int_to_float: return from_real(static_cast<int32_t>(a));
     case Opcode::wide_to_float: return std::bit_cast<uint32_t>(static_cast<float>(wide(a, b)));
@@ -141,5 +170,13 @@ class Interpreter {
 }  // namespace
 
 bool run(const FusedStep& step) { return Interpreter(step).run(); }
+
+void finish(const FusedProgram* epilogue, const Region& output, const Region& residual) {
+  if (epilogue != nullptr) {
+    run(epilogue_step(*epilogue, output, residual));
+    return;
+  }
+  for (int64_t i = 0; residual && i < output.bytes / 4; ++i) output.as<float>()[i] += residual.as<float>()[i];
+}
 
 }  // namespace ingot::kernels::reference

@@ -50,10 +50,11 @@ bool run(const MatMulStep& step) {
     const std::vector<double> second = step.gated ? products(step, x, weight_row + kPanelRows) : std::vector<double>();
     for (int64_t row = 0; row < step.rows; ++row) {
       double value = step.gated ? first[row] / (1 + std::exp(-first[row])) * second[row] : first[row];
-      if (step.residual) value += step.residual.as<float>()[row * step.width + column];
+      if (step.residual && step.epilogue == nullptr) value += step.residual.as<float>()[row * step.width + column];
       step.output.as<float>()[row * step.width + column] = static_cast<float>(value);
     }
   }
+  if (step.epilogue != nullptr) finish(step.epilogue, step.output, step.residual);
   return true;
 }
 

@@ -9,6 +9,17 @@ namespace ingot::kernels::reference {
 bool run(const FusedStep& step);
 bool run(const MatMulStep& step);
 bool run(const AttentionStep& step);
+bool run(const ProductStep& step);
+bool run(const DenseAttentionStep& step);
+bool run(const WindowStep& step);
+bool run(const ResampleStep& step);
+bool run(const ScatterStep& step);
+bool run(const TopKStep& step);
+bool run(const ScanStep& step);
+bool run(const SuppressStep& step);
+
+// Turns a dense output's products into its results.
+void finish(const FusedProgram* epilogue, const Region& output, const Region& residual);
 
 // The two halves of attention.
 bool append(const AttentionStep& step);

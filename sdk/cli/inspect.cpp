@@ -60,6 +60,11 @@ std::string details_of(const Schedule& schedule, const format::Attention& step) 
                 step.window == 0 ? "" : concat(", window of ", step.window));
 }
 
+template <class Kernel>
+std::string details_of(const Schedule& /*schedule*/, const Kernel& /*step*/) {
+  return "";
+}
+
 Json describe_tensors(const Schedule& schedule, const std::vector<format::TensorId>& ids) {
   Json list = Json::array();
   for (const format::TensorId id : ids) {

@@ -37,6 +37,7 @@ struct ingot_executor {
   std::unique_ptr<runtime::Executor> executor;
   std::vector<ingot_tensor> outputs;
   ingot_executor_stats stats;
+  ingot_step step = {};
   std::vector<int32_t> claimed_slots = {};
   std::atomic<int> handles = 1;
 };
@@ -161,6 +162,19 @@ ingot_status* ingot_model_dimension(const ingot_model* model, const char* name, 
   });
 }
 
+const char* ingot_model_input_dimension(const ingot_model* model, size_t input, int32_t axis) {
+  const ingot_tensor* tensor = ingot_model_input(model, input);
+  if (tensor == nullptr || axis < 0 || axis >= tensor->rank || tensor->shape[axis] >= 0) return nullptr;
+  const format::Schedule& schedule = model->model.file().schedule();
+  return schedule.dimensions[schedule.sizes[schedule.tensors[schedule.program.inputs[input]].shape[axis]].a]
+      .name.c_str();
+}
+
+const char* ingot_model_metadata_key(const ingot_model* model, size_t index) {
+  if (model == nullptr || index >= model->model.file().metadata().size()) return nullptr;
+  return model->model.file().metadata()[index].key.c_str();
+}
+
 const void* ingot_model_metadata(const ingot_model* model, const char* key, size_t* bytes) {
   const format::Metadata* entry = model == nullptr || key == nullptr ? nullptr : model->model.file().find_metadata(key);
   if (bytes != nullptr) *bytes = entry == nullptr ? 0 : entry->value.size();
@@ -177,7 +191,9 @@ ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device, co
         return error(Code::invalid_argument, "bound ", i, " names no dimension");
       bounds.push_back({given.bounds[i].dimension, given.bounds[i].max});
     }
-    INGOT_ASSIGN(auto created, runtime::Executor::create(model->model, device->device, bounds, given.stream));
+    INGOT_ASSIGN(auto created,
+                 runtime::Executor::create(model->model, device->device, bounds,
+                                           {.stream = given.stream, .time_steps = given.time_steps != 0}));
     const ingot_executor_stats stats{sizeof stats, static_cast<uint64_t>(created->plan().total_bytes), 0, 0, 0};
     *executor = new ingot_executor{{retain(model), ingot_model_release}, std::move(created), model->outputs, stats};
     return {};
@@ -262,4 +278,14 @@ ingot_status* ingot_executor_output(ingot_executor* executor, const char* name, 
 
 const ingot_executor_stats* ingot_executor_get_stats(const ingot_executor* executor) {
   return executor == nullptr ? nullptr : &executor->stats;
+}
+
+const ingot_step* ingot_executor_step(ingot_executor* executor, size_t index) {
+  if (executor == nullptr) return nullptr;
+  const std::vector<format::Step>& steps = executor->model->model.file().schedule().program.steps;
+  if (index >= steps.size()) return nullptr;
+  const auto times = executor->executor->step_nanoseconds();
+  executor->step = {sizeof(ingot_step), steps[index].name.c_str(), family_of(steps[index]).data(),
+                    times.empty() ? 0 : times[index]};
+  return &executor->step;
 }

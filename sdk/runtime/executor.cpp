@@ -1,6 +1,7 @@
 #include "sdk/runtime/executor.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 
 namespace ingot::runtime {
@@ -26,15 +27,40 @@ std::string declared_form(const format::Schedule& schedule, const format::Tensor
   return concat(name_of(input.type), " [", axes, "]");
 }
 
+Status outgrown() { return error(Code::bad_model, "it needs more memory at these sizes than at its bounds"); }
+Status no_output() { return error(Code::invalid_argument, "there is no output until a run succeeds"); }
+
+// Passes over the conditions on dimensions that are yet to be counted.
+Status check_conditions(const format::Schedule& schedule, std::span<const int64_t> dimensions) {
+  const Sizes sizes = schedule.all_sizes();
+  INGOT_ASSIGN(const std::vector<int64_t> values, sizes.at(dimensions));
+  std::vector<bool> known;
+  for (const Size& size : sizes.table) {
+    known.push_back(size.op >= SizeOp::add ? known[size.a] && known[size.b]
+                                           : size.op == SizeOp::constant || dimensions[size.a] != kUncounted);
+  }
+  const auto side = [&](SizeId id) {
+    return sizes.table[id].op == SizeOp::constant ? sizes.text(id) : concat(sizes.text(id), " (here ", values[id], ")");
+  };
+  for (const auto& [left, right, or_less, origin] : schedule.conditions) {
+    if (!known[left] || !known[right] || values[left] == values[right] || (or_less && values[left] < values[right]))
+      continue;
+    return error(Code::invalid_argument, "these sizes don't suit the model: ", origin, " needs ", side(left),
+                 or_less ? " to be at most " : " to equal ", side(right));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Executor>> Executor::create(Model& model, const std::shared_ptr<backends::Device>& device,
-                                                   std::span<const Bound> bounds, void* stream) {
+                                                   std::span<const Bound> bounds, const ExecutorOptions& options) {
   const format::Schedule& schedule = model.file().schedule();
   auto executor = std::make_unique<Executor>();
   INGOT_ASSIGN(executor->bounds_, resolve_bounds(schedule, bounds));
-  INGOT_ASSIGN(executor->plan_, plan_memory(schedule, executor->bounds_, *device).at(model.file().path()));
-  INGOT_ASSIGN(executor->queue_, device->open_queue(stream));
+  INGOT_ASSIGN(executor->plan_,
+               plan_memory(schedule, executor->bounds_, *device, options.keep_temporaries).at(model.file().path()));
+  INGOT_ASSIGN(executor->queue_, device->open_queue(options.stream));
   INGOT_ASSIGN(executor->weights_, model.weights_on(device));
   for (const MemoryPlan::Allocation& allocation : executor->plan_.allocations) {
     INGOT_ASSIGN(auto buffer, device->allocate(allocation.bytes, allocation.memory)
@@ -55,7 +81,24 @@ Result<std::unique_ptr<Executor>> Executor::create(Model& model, const std::shar
     for_each_named_axis(schedule, schedule.tensors[schedule.program.inputs[input]],
                         [&](size_t, size_t dimension) { executor->decided_by_[dimension] = input; });
   }
+  executor->cut_into_segments(options.time_steps);
+  if (options.time_steps) executor->step_nanoseconds_.resize(schedule.program.steps.size());
   return executor;
+}
+
+void Executor::cut_into_segments(bool at_every_step) {
+  const std::vector<format::Step>& steps = schedule().program.steps;
+  segments_.emplace_back();
+  for (size_t step = 0; step < steps.size(); ++step) {
+    Segment& segment = segments_.back();
+    segment.end = step + 1;
+    for (const format::TensorId id : accesses_of(steps[step]).writes) {
+      for (size_t index = 0; index < dimensions_.size(); ++index) {
+        if (schedule().dimensions[index].count == id) segment.counted.push_back(index);
+      }
+    }
+    if (at_every_step || !segment.counted.empty()) segments_.push_back({step + 1, step + 1});
+  }
 }
 
 kernels::Region Executor::region(const MemoryPlan::Place& place, int64_t bytes) const {
@@ -110,6 +153,8 @@ Status Executor::set_input(std::string_view name, ElementType type, std::span<co
 
 Status Executor::set_dimension(std::string_view name, int64_t value) {
   INGOT_ASSIGN(const size_t index, find_dimension(schedule(), name));
+  if (schedule().dimensions[index].is_counted())
+    return error(Code::invalid_argument, "'", name, "' is counted by a run");
   if (decided_by_[index] >= 0) return error(Code::invalid_argument, "'", name, "' is decided by the shape of an input");
   INGOT_TRY(check_dimension(index, value));
   dimensions_[index] = value;
@@ -140,8 +185,8 @@ Status Executor::take_dimensions_from_inputs() {
   return status;
 }
 
-Result<Executor::Recorded> Executor::record() const {
-  const Status outgrown = error(Code::bad_model, "it needs more memory at these sizes than at its bounds");
+Result<kernels::Binding> Executor::bind() const {
+  INGOT_TRY(check_conditions(schedule(), dimensions_));
   INGOT_ASSIGN(kernels::Binding binding, kernels::Binding::of(schedule(), dimensions_));
   for (size_t id = 0; id < binding.tensors.size(); ++id) {
     const format::Tensor& tensor = schedule().tensors[id];
@@ -149,48 +194,86 @@ Result<Executor::Recorded> Executor::record() const {
     if (tensor.role == format::Role::weight) {
       place = {weights_->segments[tensor.segment].get(), static_cast<int64_t>(tensor.offset), place.bytes};
     } else {
-      if (place.bytes > plan_.tensors[id].capacity) return outgrown;
+      if (place.bytes > plan_.tensors[id].capacity) return outgrown();
       place = region(plan_.tensors[id], place.bytes);
     }
   }
-  INGOT_ASSIGN(auto steps, kernels::bind_steps(schedule().program, binding));
+  return binding;
+}
+
+Result<Executor::Recorded> Executor::record(const Segment& segment) const {
+  INGOT_ASSIGN(const kernels::Binding binding, bind());
+  INGOT_ASSIGN(auto steps,
+               kernels::bind_steps(
+                   std::span(schedule().program.steps).subspan(segment.first, segment.end - segment.first), binding));
   const backends::Device& device = *weights_->device;
   for (const kernels::Step& step : steps) {
-    if (device.scratch_bytes(step) > plan_.scratch.capacity) return outgrown;
+    if (device.scratch_bytes(step) > plan_.scratch.capacity) return outgrown();
   }
   Recorded recorded{.dimensions = dimensions_};
-  for (const format::TensorId id : schedule().program.outputs) recorded.outputs.push_back(binding.tensors[id]);
+  for (const format::TensorId id : schedule().program.outputs) {
+    if (&segment == &segments_.back()) recorded.outputs.push_back(binding.tensors[id]);
+  }
   INGOT_ASSIGN(recorded.recording, queue_->record(std::move(steps), region(plan_.scratch, plan_.scratch.capacity)));
   return recorded;
+}
+
+Result<const Executor::Recorded*> Executor::run(Segment& segment) {
+  auto& recorded = segment.recorded;
+  auto* work = std::find_if(recorded.begin(), recorded.end(),
+                            [&](const Recorded& r) { return r.recording && r.dimensions == dimensions_; });
+  if (work == recorded.end()) {
+    work = std::min_element(recorded.begin(), recorded.end(),
+                            [](const Recorded& a, const Recorded& b) { return a.last_used < b.last_used; });
+    INGOT_ASSIGN(*work, record(segment).at(weights_->file->path()));
+  }
+  work->last_used = runs_;
+  backends::RunReport part;
+  const auto begun = std::chrono::steady_clock::now();
+  const Status status = work->recording->run(cancel_, part);
+  const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - begun;
+  if (segment.first < step_nanoseconds_.size())
+    step_nanoseconds_[segment.first] = part.device_nanoseconds > 0 ? part.device_nanoseconds : elapsed.count();
+  report_.dispatches += part.dispatches;
+  report_.submissions += part.submissions;
+  report_.device_nanoseconds += part.device_nanoseconds;
+  INGOT_TRY(status);
+  if (part.faulty_step < 0) return work;
+  return error(Code::out_of_range, "step '", schedule().program.steps[segment.first + part.faulty_step].name,
+               "': an index or an integer in its data is out of range");
 }
 
 Status Executor::run() {
   cancel_.store(false, std::memory_order_relaxed);
   finished_ = nullptr;
+  report_ = {};
+  ++runs_;
   INGOT_TRY(take_dimensions_from_inputs());
-  auto* work = std::find_if(recorded_.begin(), recorded_.end(),
-                            [&](const Recorded& r) { return r.recording && r.dimensions == dimensions_; });
-  if (work == recorded_.end()) {
-    work = std::min_element(recorded_.begin(), recorded_.end(),
-                            [](const Recorded& a, const Recorded& b) { return a.last_used < b.last_used; });
-    INGOT_ASSIGN(*work, record().at(weights_->file->path()));
+  for (const Segment& segment : segments_) {
+    for (const size_t index : segment.counted) dimensions_[index] = kUncounted;
   }
-  work->last_used = ++runs_;
-  INGOT_TRY(work->recording->run(cancel_, report_));
-  if (report_.faulty_step >= 0) {
-    return error(Code::out_of_range, "step '", schedule().program.steps[report_.faulty_step].name,
-                 "': an index in its data is out of range");
+  const Recorded* work = nullptr;
+  for (Segment& segment : segments_) {
+    INGOT_ASSIGN(work, run(segment));
+    for (const size_t index : segment.counted) {
+      const Dimension& dimension = schedule().dimensions[index];
+      dimensions_[index] = *region(plan_.tensors[dimension.count], 4).as<int32_t>();
+      if (dimensions_[index] < 0)
+        return error(Code::bad_model, "'", dimension.name, "' was counted as ", dimensions_[index]);
+    }
   }
   finished_ = work;
   return {};
 }
+
+Result<kernels::Binding> Executor::tensors() const { return finished_ == nullptr ? no_output() : bind(); }
 
 Result<size_t> Executor::find_output(std::string_view name) const {
   return find(schedule().program.outputs, "output", name);
 }
 
 Result<const kernels::BoundTensor*> Executor::output(size_t index) const {
-  if (finished_ == nullptr) return error(Code::invalid_argument, "there is no output until a run succeeds");
+  if (finished_ == nullptr) return no_output();
   return &finished_->outputs[index];
 }
 

@@ -9,11 +9,17 @@
 
 namespace ingot::runtime {
 
+struct ExecutorOptions {
+  void* stream = nullptr;         // the application's, on CUDA or ROCm
+  bool time_steps = false;        // each step then runs, and is waited for, on its own
+  bool keep_temporaries = false;  // for tensors()
+};
+
 // ingot.h holds the contracts of these calls.
 class Executor {
  public:
   static Result<std::unique_ptr<Executor>> create(Model& model, const std::shared_ptr<backends::Device>& device,
-                                                  std::span<const Bound> bounds, void* stream = nullptr);
+                                                  std::span<const Bound> bounds, const ExecutorOptions& options = {});
 
   Result<int64_t> bound(std::string_view dimension) const;
   Status set_input(std::string_view name, ElementType type, std::span<const int64_t> shape, const void* data);
@@ -26,9 +32,13 @@ class Executor {
   // The output's place in the program's list of outputs.
   Result<size_t> find_output(std::string_view name) const;
   Result<const kernels::BoundTensor*> output(size_t index) const;
+  // Every tensor of the last run, by id. The host can read a temporary only if they are kept.
+  Result<kernels::Binding> tensors() const;
 
   const MemoryPlan& plan() const { return plan_; }
   const backends::RunReport& report() const { return report_; }
+  // Of each step in the last run, if they are timed.
+  std::span<const uint64_t> step_nanoseconds() const { return step_nanoseconds_; }
 
  private:
   struct Input {
@@ -36,12 +46,19 @@ class Executor {
     std::array<int64_t, kMaxRank> shape{};
   };
 
-  // The work for one set of dimensions.
+  // A segment's work for one set of dimensions.
   struct Recorded {
     std::vector<int64_t> dimensions;
-    std::vector<kernels::BoundTensor> outputs;
+    std::vector<kernels::BoundTensor> outputs;  // if it is the last
     std::unique_ptr<backends::Recording> recording;
     uint64_t last_used = 0;
+  };
+
+  // Steps that run together. A segment ends where a dimension is counted, and what follows is bound once it is known.
+  struct Segment {
+    size_t first = 0, end = 0;
+    std::vector<size_t> counted;  // dimensions
+    std::array<Recorded, 8> recorded;
   };
 
   const format::Schedule& schedule() const { return weights_->file->schedule(); }
@@ -49,7 +66,10 @@ class Executor {
   Result<size_t> find(const std::vector<format::TensorId>& list, std::string_view kind, std::string_view name) const;
   Status check_dimension(size_t index, int64_t value) const;
   Status take_dimensions_from_inputs();
-  Result<Recorded> record() const;
+  void cut_into_segments(bool at_every_step);
+  Result<kernels::Binding> bind() const;
+  Result<Recorded> record(const Segment& segment) const;
+  Result<const Recorded*> run(Segment& segment);
 
   std::shared_ptr<const Weights> weights_;  // first, so that the device outlives the rest
   std::unique_ptr<backends::Queue> queue_;
@@ -59,7 +79,8 @@ class Executor {
   MemoryPlan plan_;
   std::vector<std::unique_ptr<kernels::Buffer>> buffers_;
   std::vector<Input> inputs_;
-  std::array<Recorded, 8> recorded_;
+  std::vector<Segment> segments_;
+  std::vector<uint64_t> step_nanoseconds_;
   const Recorded* finished_ = nullptr;  // the last run, if it succeeded
   uint64_t runs_ = 0;
   backends::RunReport report_;

@@ -54,13 +54,19 @@ int64_t pack(std::vector<Life>& lives) {
   return size;
 }
 
-Result<int64_t> scratch_bytes(const format::Schedule& schedule, kernels::Binding binding,
+// The bounds need not meet the model's conditions. Only a fused step can be at odds with itself then, and it takes no
+// scratch.
+Result<int64_t> scratch_bytes(const format::Schedule& schedule, std::span<const int64_t> bounds,
                               const backends::Device& device) {
+  INGOT_ASSIGN(kernels::Binding binding, kernels::Binding::of(schedule, bounds));
   const kernels::Buffer nowhere;  // an operand with no buffer would count as absent
   for (kernels::BoundTensor& tensor : binding.tensors) tensor.region.buffer = &nowhere;
-  INGOT_ASSIGN(const auto steps, kernels::bind_steps(schedule.program, binding));
   int64_t most = 0;
-  for (const kernels::Step& step : steps) most = std::max(most, device.scratch_bytes(step));
+  for (const format::Step& step : schedule.program.steps) {
+    if (std::holds_alternative<format::Fused>(step.kernel) && !schedule.conditions.empty()) continue;
+    INGOT_ASSIGN(const kernels::Step bound, kernels::bind_step(step, binding));
+    most = std::max(most, device.scratch_bytes(bound));
+  }
   return most;
 }
 
@@ -79,10 +85,13 @@ Result<size_t> find_dimension(const format::Schedule& schedule, std::string_view
 Result<std::vector<int64_t>> resolve_bounds(const format::Schedule& schedule, std::span<const Bound> given) {
   std::vector<int64_t> bounds;
   bounds.reserve(schedule.dimensions.size());
-  for (const Dimension& dimension : schedule.dimensions) bounds.push_back(dimension.default_bound);
+  for (const Dimension& dimension : schedule.dimensions)
+    bounds.push_back(dimension.is_counted() ? kUncounted : dimension.default_bound);
   for (const Bound& bound : given) {
     INGOT_ASSIGN(const size_t index, find_dimension(schedule, bound.dimension));
     const Dimension& dimension = schedule.dimensions[index];
+    if (dimension.is_counted())
+      return error(Code::invalid_argument, "'", dimension.name, "' is counted by a run, and takes no bound");
     if (bound.max < dimension.min || bound.max > dimension.max) {
       return error(Code::out_of_range, "'", dimension.name, "' can't be ", bound.max, ": the model allows ",
                    dimension.min, " to ", dimension.max);
@@ -93,8 +102,9 @@ Result<std::vector<int64_t>> resolve_bounds(const format::Schedule& schedule, st
 }
 
 Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const int64_t> bounds,
-                               const backends::Device& device) {
-  INGOT_ASSIGN(const kernels::Binding binding, kernels::Binding::of(schedule, bounds));
+                               const backends::Device& device, bool keep_temporaries) {
+  INGOT_ASSIGN(const int64_t scratch, scratch_bytes(schedule, bounds, device));
+  INGOT_ASSIGN(const auto binding, kernels::Binding::of_sizes(schedule, schedule.all_sizes().ceilings(bounds)));
   enum : size_t { kArena, kInputs, kOutputs };
   MemoryPlan plan{.allocations = {{Memory::device}, {Memory::upload}, {Memory::readback}}};
   plan.tensors.resize(schedule.tensors.size());
@@ -105,16 +115,16 @@ Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const
     return place;
   };
 
-  std::vector<Life> lives = lives_of_temporaries(schedule, binding);
+  std::vector<Life> lives = keep_temporaries ? std::vector<Life>() : lives_of_temporaries(schedule, binding);
   append(kArena, pack(lives));
   for (const Life& life : lives) plan.tensors[life.id] = {kArena, life.offset, life.bytes};
-  INGOT_ASSIGN(const int64_t scratch, scratch_bytes(schedule, binding, device));
   plan.scratch = append(kArena, scratch);
 
   for (size_t id = 0; id < schedule.tensors.size() && !too_large(plan.total_bytes); ++id) {
     const Role role = schedule.tensors[id].role;
     const int64_t bytes = binding.tensors[id].region.bytes;
-    if (role == Role::input || role == Role::output)
+    if (role == Role::input || role == Role::output || role == Role::count ||
+        (role == Role::temporary && keep_temporaries))
       plan.tensors[id] = append(role == Role::input ? kInputs : kOutputs, bytes);
     if (role == Role::state) {  // each on its own: together they can pass a driver's limit on one allocation
       plan.allocations.push_back({Memory::device});

@@ -15,7 +15,7 @@ struct Bound {
 
 Result<size_t> find_dimension(const format::Schedule& schedule, std::string_view name);
 
-// Each dimension's upper bound: the one given, or the file's default.
+// Each dimension's upper bound: the one given, or the file's default. A counted one has kUncounted.
 Result<std::vector<int64_t>> resolve_bounds(const format::Schedule& schedule, std::span<const Bound> given);
 
 struct MemoryPlan {
@@ -35,8 +35,8 @@ struct MemoryPlan {
   int64_t total_bytes = 0;  // with the state, and without the weights
 };
 
-// Temporaries whose lives don't overlap share memory.
+// Temporaries whose lives don't overlap share memory. With `keep_temporaries` none do, and the host can read them.
 Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const int64_t> bounds,
-                               const backends::Device& device);
+                               const backends::Device& device, bool keep_temporaries = false);
 
 }  // namespace ingot::runtime

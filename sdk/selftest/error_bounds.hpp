@@ -19,6 +19,15 @@ constexpr double kExpError = 4 * kUlp;
 constexpr double kSigmoidError = kExpError + kRounding + kDivisionError;
 constexpr double kLogError = 2 * (kDivisionError + 3 * kRounding);
 
+// The rest of them. A series or a fit is within a unit of its function, and its Horner steps cost as much again.
+constexpr double kSeriesError = 2 * kUlp;
+constexpr double kRootError = kInverseRootError + kDivisionError;  // Vulkan may take 1 / inversesqrt
+constexpr double kLog1pError = kLogError + 3 * kRounding;          // 1 + x is rounded, where its log is above a third
+constexpr double kTanhError = kExpError + kDivisionError + 2 * kRounding;
+constexpr double kErfError = 2 * kSeriesError;               // far out, 1 - exp(fit) shrinks both errors to a fifth
+constexpr double kSineError = kSeriesError + 4 * kRounding;  // the angle is rounded on its way from fixed point
+constexpr double kAtanError = kDivisionError + kSeriesError + 3 * kRounding;
+
 // An absolute error: a result below twice the least normal number may become zero.
 constexpr double kFlushed = 0x1p-125;
 

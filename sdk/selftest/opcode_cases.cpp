@@ -26,6 +26,21 @@ Words special_floats() {
   return words;
 }
 
+// Where a function of one float changes its method, or is hard; and then a few of every exponent.
+Words landmarks(Random& random) {
+  std::vector<float> values = {0.29F,      0.41F,   0x1.fffffep-2F, 0.625F,    0.75F,      1.5F,
+                               2.5F,       4.0F,    10.0F,          1.570796F, 3.1415927F, 52516.434F,
+                               8388607.5F, 0x1p23F, 0x1p31F,        0x1p32F,   0x1p63F};
+  for (size_t i = 0, count = values.size(); i < count; ++i)
+    values.insert(values.end(), {std::nextafter(values[i], 0.0F), std::nextafter(values[i], INFINITY)});
+  for (int i = 4 * -126; i < 4 * 126; ++i)
+    values.push_back(static_cast<float>(std::ldexp(random.uniform(1, 2), i / 4)));
+  Words words;
+  for (const float value : values)
+    words.insert(words.end(), {std::bit_cast<uint32_t>(value), std::bit_cast<uint32_t>(-value)});
+  return words;
+}
+
 Words special_integers() {
   return {0,          1,          2,          127,        128,        255,        256,        0x1000001, 0x1000003,
           0x7fffffbf, 0x7fffffff, 0x80000000, 0x80000001, 0xfeffffff, 0xffffff80, 0xfffffffe, 0xffffffff};
@@ -45,17 +60,40 @@ constexpr OpcodeCase kOpcodeCases[] = {
     {Opcode::multiply, true, ElementType::f32, kUlp},
     {Opcode::divide, true, ElementType::f32, kDivisionError + kRounding},
     {Opcode::maximum, true, ElementType::f32, 0},
+    {Opcode::minimum, true, ElementType::f32, 0},
+    {Opcode::equal, true, ElementType::i32, kIdentical},
     {Opcode::less, true, ElementType::i32, kIdentical},
     {Opcode::negate, true, ElementType::f32, kIdentical},
+    {Opcode::absolute, true, ElementType::f32, kIdentical},
+    {Opcode::floor, true, ElementType::f32, kIdentical},
+    {Opcode::nearest, true, ElementType::f32, kIdentical},
+    {Opcode::sqrt, true, ElementType::f32, kRootError + kRounding},
     {Opcode::rsqrt, true, ElementType::f32, kInverseRootError + kRounding},
     {Opcode::exp, true, ElementType::f32, kExpError},
     {Opcode::log, true, ElementType::f32, kLogError},
     {Opcode::sigmoid, true, ElementType::f32, kSigmoidError},
+    {Opcode::log1p, true, ElementType::f32, kLog1pError + kRounding},
+    {Opcode::tanh, true, ElementType::f32, kTanhError + kRounding},
+    {Opcode::erf, true, ElementType::f32, kErfError + kRounding},
+    {Opcode::sin, true, ElementType::f32, kSineError + kRounding},
+    {Opcode::cos, true, ElementType::f32, kSineError + kRounding},
+    {Opcode::atan, true, ElementType::f32, kAtanError + kRounding},
     {Opcode::add_int, false, ElementType::i32, kIdentical},
+    {Opcode::subtract_int, false, ElementType::i32, kIdentical},
+    {Opcode::multiply_int, false, ElementType::i32, kIdentical},
+    {Opcode::multiply_high, false, ElementType::i32, kIdentical},
+    {Opcode::divide_int, false, ElementType::i32, kIdentical},
+    {Opcode::less_int, false, ElementType::i32, kIdentical},
+    {Opcode::equal_int, false, ElementType::i32, kIdentical},
+    {Opcode::bit_and, false, ElementType::i32, kIdentical},
+    {Opcode::bit_or, false, ElementType::i32, kIdentical},
+    {Opcode::bit_xor, false, ElementType::i32, kIdentical},
     {Opcode::less_unsigned, false, ElementType::i32, kIdentical},
     {Opcode::int_to_float, false, ElementType::f32, kIdentical},
     {Opcode::wide_to_float, false, ElementType::f32, 4 * kRounding},  // each half is rounded, and then their sum
     {Opcode::wide_to_int, false, ElementType::i32, kIdentical},
+    {Opcode::float_to_low, true, ElementType::i32, kIdentical},
+    {Opcode::float_to_high, true, ElementType::i32, kIdentical},
     {Opcode::round_f16, true, ElementType::f32, kIdentical},
     {Opcode::round_bf16, true, ElementType::f32, kIdentical},
 };
@@ -75,7 +113,7 @@ TensorId add_words(Trial& trial, const char* name, ElementType type, const Words
   return id;
 }
 
-// Every pair of special values, and then random ones.
+// Every pair of special values, or the landmarks; and then random ones.
 Status check_opcode(backends::Device& device, const OpcodeCase& test) {
   Random random(static_cast<int>(test.op));
   const Words special = test.takes_floats ? special_floats() : special_integers();
@@ -83,6 +121,10 @@ Status check_opcode(backends::Device& device, const OpcodeCase& test) {
   for (const uint32_t b : special) {
     operands[0].insert(operands[0].end(), special.begin(), special.end());
     operands[1].insert(operands[1].end(), special.size(), b);
+  }
+  if (test.takes_floats && registers_read(test.op) == 1) {
+    operands[0] = landmarks(random);
+    operands[0].insert(operands[0].end(), special.begin(), special.end());
   }
   const auto count = std::ssize(operands[0]) + 2001;
   Assembler code({count});

@@ -102,7 +102,7 @@ Result<std::vector<kernels::Step>> Trial::bind_to(const kernels::Buffer& buffer)
   for (size_t id = 0; id < places_.size(); ++id) {
     binding.tensors[id].region = {&buffer, places_[id].offset, places_[id].bytes};
   }
-  return kernels::bind_steps(schedule_.program, binding);
+  return kernels::bind_steps(schedule_.program.steps, binding);
 }
 
 Status Trial::check_untouched(const Image& after) const {

@@ -103,9 +103,9 @@ TEST_CASE_FIXTURE(SampleModel, "a schedule must be well formed") {
 
 TEST_CASE("sizes that overflow are errors") {
   const std::vector<Size> square = {{SizeOp::dimension, 0}, {SizeOp::multiply, 0, 0}, {SizeOp::multiply, 1, 1}};
-  CHECK(must(evaluate_sizes(square, std::vector<int64_t>{4096})).back() == kMaxSize);
-  refused(evaluate_sizes(square, std::vector<int64_t>{4097}), "above 2^48");
-  refused(evaluate_sizes(square, std::vector<int64_t>{65536}), "above 2^48");  // wraps to 0 in 64 bits
+  CHECK(must(Sizes{{}, square}.at(std::vector<int64_t>{4096})).back() == kMaxSize);
+  refused(Sizes{{}, square}.at(std::vector<int64_t>{4097}), "above 2^48");
+  refused(Sizes{{}, square}.at(std::vector<int64_t>{65536}), "above 2^48");  // wraps to 0 in 64 bits
   for (const std::vector<int64_t>& shape : {std::vector<int64_t>{-1, -1}, {0, kMaxSize, kMaxSize}, {kMaxSize}}) {
     refused(tensor_bytes(ElementType::f32, Layout::row_major, shape), "negative or too large");
   }

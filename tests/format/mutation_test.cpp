@@ -48,7 +48,7 @@ Result<bool> run_fenced(const format::ModelFile& file, backends::Device& device,
     std::copy_n(file.segment(tensor.declared->segment).data() + tensor.declared->offset, tensor.region.bytes,
                 tensor.region.as<std::byte>());
   }
-  INGOT_ASSIGN(const std::vector<kernels::Step> steps, kernels::bind_steps(file.schedule().program, binding));
+  INGOT_ASSIGN(const std::vector<kernels::Step> steps, kernels::bind_steps(file.schedule().program.steps, binding));
   for (const kernels::Step& step : steps) {
     const auto* fused = std::get_if<kernels::FusedStep>(&step);
     if (fused != nullptr && fused->rows * std::max<int64_t>(fused->row_length, 1) > kMostWork) return false;

@@ -16,9 +16,19 @@ using __m128i = simde__m128i;
 using __m256i = simde__m256i;
 using __m512i = simde__m512i;
 
-// SIMDe 0.7 lacks these two.
+// SIMDe 0.7 lacks these.
 #undef _mm512_maskz_cvtph_ps
 #undef _mm512_maskz_cvtepi8_epi32
+#undef _mm512_maskz_cvtps_ph
+#undef _mm512_stream_ps
+
+inline __m256i _mm512_maskz_cvtps_ph(uint16_t mask, simde__m512 from, int /*to_nearest*/) {
+  std::array<uint16_t, 16> halves{};
+  for (int i = 0; i < 16; ++i) halves[i] = (mask >> i & 1) * portable::narrow_f16(portable::as_uint(from[i]));
+  return std::bit_cast<__m256i>(halves);
+}
+
+inline void _mm512_stream_ps(float* to, simde__m512 from) { std::memcpy(to, &from, sizeof from); }
 
 inline simde__m512 _mm512_maskz_cvtph_ps(uint16_t mask, __m256i from) {
   uint16_t halves[16];

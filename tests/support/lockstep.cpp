@@ -143,6 +143,11 @@ Status check(const kernels::AttentionStep& step, double& largest) {
   return compare(kF32, output.data(), step.output, [&](int64_t, double) { return bound; });
 }
 
+template <class Step>
+Status check(const Step& /*step*/, double& /*largest*/) {
+  return error(Code::unsupported, "only a decoder's steps can be held in lockstep");
+}
+
 struct LockstepRecording : backends::Recording {
   explicit LockstepRecording(double& largest_so_far) : largest(largest_so_far) {}
 

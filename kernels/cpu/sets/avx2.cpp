@@ -20,6 +20,9 @@ inline Floats load_halves(const std::byte* from) {
   return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
 }
 
+inline void store_halves(std::byte* to, Floats x) { store(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+inline void stream(uint32_t* to, Floats x) { _mm256_stream_ps(reinterpret_cast<float*>(to), x); }
+
 inline Floats load_bytes(const std::byte* from) {
   return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
 }

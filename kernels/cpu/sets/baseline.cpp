@@ -22,6 +22,13 @@ inline Floats load_halves(const std::byte* from) {
   return widen_low_halves(__builtin_convertvector(load<Halves>(from), Words));
 }
 
+inline void store_halves(std::byte* to, Floats x) {
+  for (int lane = 0; lane < kLanes; ++lane)
+    store(to + 2 * lane, static_cast<uint16_t>(portable::narrow_f16(portable::as_uint(x[lane]))));
+}
+
+inline void stream(uint32_t* to, Floats x) { store(to, x); }
+
 inline Floats load_bytes(const std::byte* from) {
   using Bytes = int8_t __attribute__((vector_size(4)));
   return __builtin_convertvector(load<Bytes>(from), Floats);

@@ -12,6 +12,10 @@ inline Floats multiply_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a
 inline Floats load_halves(const std::byte* from) { return vcvt_f32_f16(load<float16x4_t>(from)); }
 inline Floats widen_low_halves(Words words) { return vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32(words))); }
 
+inline void store_halves(std::byte* to, Floats x) { store(to, vcvt_f16_f32(x)); }
+// These cores notice a stream of whole lines by themselves.
+inline void stream(uint32_t* to, Floats x) { store(to, x); }
+
 inline Floats load_bytes(const std::byte* from) {
   const int8x8_t bytes = vreinterpret_s8_u32(vdup_n_u32(load<uint32_t>(from)));
   return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes))));

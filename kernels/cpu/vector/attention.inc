@@ -69,7 +69,9 @@ struct Queries {
   alignas(64) float weights[kFloatRows][kStretch];    // first the stretch's scores
   float top[kFloatRows], total[kFloatRows];
   Range visible[kFloatRows];
-  int64_t output_row[kFloatRows];  // token * heads + head
+  int64_t output_row[kFloatRows];       // token * heads + head
+  const float* masks[kFloatRows] = {};  // optional: what is added to each position's score
+  int64_t mask_stride = 0;
   const std::byte* lane;
   int count;
 };
@@ -133,6 +135,9 @@ inline void weigh_stretch(const AttentionStep& step, Queries& queries, int r, Ra
   }
   const int64_t first = std::clamp<int64_t>(queries.visible[r].begin - stretch.begin, 0, count);
   const int64_t end = std::clamp<int64_t>(queries.visible[r].end - stretch.begin, first, count);
+  if (const float* mask = queries.masks[r]) {
+    for (int64_t i = first, stride = queries.mask_stride; i < end; ++i) scores[i] += mask[(stretch.begin + i) * stride];
+  }
   for (int64_t i = 0; i < first; ++i) scores[i] = -INFINITY;
   for (int64_t i = end; i < count; ++i) scores[i] = -INFINITY;
 
@@ -224,4 +229,47 @@ inline void attend(const AttentionStep& step, const AttentionPart& part) {
     }
   }
   finish_queries(step, part, queries);
+}
+
+// ---- Attention with no cache. `head` counts through the batch too.
+
+inline void fill_lane(const DenseAttentionStep& step, int64_t head, std::byte* lane) {
+  const CacheLane layout(ElementType::f32, step.length, step.width);
+  auto *keys = reinterpret_cast<float*>(lane), *values = reinterpret_cast<float*>(lane + layout.values_offset);
+  for (int64_t position = 0; position < layout.positions; ++position) {
+    const int64_t real = std::min(position, step.length - 1);
+    const float* key = step.keys.at(head / step.heads, head % step.heads, real);
+    float* column = keys + panel_index(position, 0, layout.words, 1);
+    for (int64_t i = 0; i < layout.width; ++i) column[i * kPanelRows] = i < step.width ? key[i] : 0;
+    weigh(step.values.at(head / step.heads, head % step.heads, real), nullptr, 1, step.width, layout.width,
+          values + position * layout.width);
+  }
+}
+
+inline void attend_densely(const DenseAttentionStep& step, int64_t head, const std::byte* lane, Range tokens) {
+  const AttentionStep cached{.width = step.width, .context = step.length, .cache_type = ElementType::f32};
+  const int64_t i = head / step.heads, j = head % step.heads, padded = cached.lane().width;
+  Queries queries;
+  queries.lane = lane;
+  queries.mask_stride = step.mask.strides[3];
+  for (int64_t first = tokens.begin; first < tokens.end; first += kFloatRows) {
+    queries.count = static_cast<int>(std::min<int64_t>(kFloatRows, tokens.end - first));
+    for (int r = 0; r < queries.count; ++r) {
+      const float* query = step.queries.at(i, j, first + r);
+      for (int64_t k = 0; k < step.width; ++k) queries.vectors[r][k] = query[k] * step.scale;
+      std::fill(queries.vectors[r] + step.width, queries.vectors[r] + padded, 0.0F);
+      std::memset(queries.sums[r], 0, padded * sizeof(float));
+      queries.top[r] = -__FLT_MAX__;  // the least that a finite mask can make a score
+      queries.total[r] = 0;
+      queries.visible[r] = {0, step.length};
+      if (step.mask.region) queries.masks[r] = step.mask.at(i, j, first + r);
+    }
+    attend_lane<ElementType::f32>(cached, queries);
+    for (int r = 0; r < queries.count; ++r) {
+      float* output = step.output.at(i, j, first + r);
+      const bool zeros = step.length == 0 || (step.nan_as_zero && !(queries.total[r] > 0));
+      const float factor = 1 / queries.total[r];
+      for (int64_t k = 0; k < step.width; ++k) output[k] = zeros ? 0 : queries.sums[r][k] * factor;
+    }
+  }
 }

@@ -6,7 +6,11 @@
 #include "kernels/cpu/vector/tiles.inc"
 #include "kernels/cpu/vector/matmul.inc"
 #include "kernels/cpu/vector/attention.inc"
+#include "kernels/cpu/vector/product.inc"
+#include "kernels/cpu/vector/window.inc"
 #include "kernels/cpu/vector/registers.inc"
 // clang-format on
 
-const KernelSet kKernels = {kName, prepare_rows, multiply, append, attend, evaluate_registers, reduce_registers};
+const KernelSet kKernels = {kName,           prepare_rows,  multiply, append,        attend,           fill_lane,
+                            attend_densely,  multiply_part, slide,    kLoops.data(), reduce_registers, widen_halves,
+                            narrow_to_halves};

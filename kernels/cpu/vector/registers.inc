@@ -1,36 +1,99 @@
 // The instructions of a fused program, over a tile of registers.
 
-template <uint kOp>
-void evaluate_each(const uint32_t* a, const uint32_t* b, const uint32_t* c, uint32_t* result, int count) {
-  if constexpr (is_pure(static_cast<Opcode>(kOp))) {
-    INGOT_INDEPENDENT
-    for (int i = 0; i < count; ++i) result[i] = evaluate(kOp, a[i], b[i], c[i]);
+// The interpreter of a formula, which the compiler folds away.
+template <size_t kFormula, int kAt = 0>
+[[gnu::always_inline]] inline uint formula_at(const uint32_t* const (&sources)[kMaxSources], int lane) {
+  constexpr const auto& kTerms = kFormulas[kFormula].terms;
+  constexpr Formula::Term kTerm = kTerms[kAt];
+  if constexpr (kTerm.op == Opcode::invalid) {
+    return sources[kTerm.source][lane];
+  } else {
+    constexpr int kSecond = kAt + 1 + kTerms[kAt + 1].length;
+    uint b = 0, c = 0;
+    if constexpr (kTerm.operands > 1) b = formula_at<kFormula, kSecond>(sources, lane);
+    if constexpr (kTerm.operands > 2) c = formula_at<kFormula, kSecond + kTerms[kSecond].length>(sources, lane);
+    return evaluate(static_cast<uint>(kTerm.op), formula_at<kFormula, kAt + 1>(sources, lane), b, c);
   }
 }
 
-inline void evaluate_registers(Opcode op, const uint32_t* a, const uint32_t* b, const uint32_t* c, uint32_t* result,
-                               int count) {
-#define INGOT_OPCODE(name, value, reads) \
-  case Opcode::name: return evaluate_each<value>(a, b, c, result, count);
-  switch (op) {
-#include "model_format/opcodes.inc"
-    case Opcode::invalid: return;
+template <size_t kFormula>
+void run_formula(const LoopCall& given) {
+  const LoopCall call = given;
+  const uint32_t* sources[kMaxSources];
+  INGOT_UNROLL
+  for (int i = 0; i < kMaxSources; ++i) sources[i] = call.sources[i];
+  for (int at = 0; at < call.count; at += kLanes) {
+    __builtin_prefetch(call.ahead + at, 0, 2);
+    alignas(sizeof(Words)) uint32_t results[kLanes];
+    if constexpr (kFormulas[kFormula].terms[0].op == Opcode::round_f16) {
+      store_halves(reinterpret_cast<std::byte*>(results), load<Floats>(sources[0]));
+      store(results, load_halves(reinterpret_cast<std::byte*>(results)));
+    } else {
+      INGOT_PRAGMA(GCC unroll 1)
+      for (int lane = 0; lane < kLanes; ++lane) results[lane] = formula_at<kFormula>(sources, lane);
+    }
+    if (call.streaming) {
+      stream(call.result + at, load<Floats>(results));
+    } else {
+      store(call.result + at, load<Floats>(results));
+    }
+    INGOT_UNROLL
+    for (int i = 0; i < kMaxSources; ++i) sources[i] += call.steps[i] * kLanes;
   }
-#undef INGOT_OPCODE
+}
+
+template <size_t... kIndices>
+constexpr std::array<Loop, sizeof...(kIndices)> loops_of(std::index_sequence<kIndices...> /*indices*/) {
+  return {run_formula<kIndices>...};
+}
+constexpr auto kLoops = loops_of(std::make_index_sequence<kFormulas.size()>());
+
+// Each lane's value goes to the lane whose number differs in the bits of kMask.
+template <int kMask, int... kLane>
+[[gnu::always_inline]] inline Floats exchanged(Floats x, std::integer_sequence<int, kLane...> /*lanes*/) {
+  return Floats{x[kLane ^ kMask]...};
+}
+
+template <bool kSum>
+[[gnu::always_inline]] inline Floats combined(Floats a, Floats b) {
+  return kSum ? a + b : larger_of(a, b);
+}
+
+template <bool kSum, int kMask = kLanes / 2>
+[[gnu::always_inline]] inline float across_lanes(Floats x) {
+  if constexpr (kMask == 0) {
+    return x[0];
+  } else {
+    return across_lanes<kSum, kMask / 2>(
+        combined<kSum>(x, exchanged<kMask>(x, std::make_integer_sequence<int, kLanes>())));
+  }
+}
+
+template <bool kSum>
+float reduce_by(const uint32_t* values, int count) {
+  const Floats neutral = splat(kSum ? 0 : -INFINITY);
+  Floats parts[4] = {neutral, neutral, neutral, neutral};
+  int i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    INGOT_UNROLL
+    for (int part = 0; part < 4; ++part)
+      parts[part] = combined<kSum>(load<Floats>(values + i + part * kLanes), parts[part]);
+  }
+  for (; i + kLanes <= count; i += kLanes) parts[0] = combined<kSum>(load<Floats>(values + i), parts[0]);
+  uint result = as_uint(
+      across_lanes<kSum>(combined<kSum>(combined<kSum>(parts[0], parts[1]), combined<kSum>(parts[2], parts[3]))));
+  for (; i < count; ++i) result = evaluate(kSum ? op_add : op_maximum, result, values[i], 0);
+  return as_float(result);
 }
 
 inline float reduce_registers(Opcode op, const uint32_t* values, int count) {
-  const bool sum = op == Opcode::reduce_sum;
-  Floats lanes = splat(sum ? 0 : -INFINITY);
-  int i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const auto x = load<Floats>(values + i);
-    // NOLINTNEXTLINE(misc-redundant-expression): x != x finds NaN
-    lanes = sum ? lanes + x : ((x > lanes) | (x != x)) != 0 ? x : lanes;
-  }
-  uint result = as_uint(lanes[0]);
-  const uint combine = sum ? op_add : op_maximum;
-  for (int lane = 1; lane < kLanes; ++lane) result = evaluate(combine, result, as_uint(lanes[lane]), 0);
-  for (; i < count; ++i) result = evaluate(combine, result, values[i], 0);
-  return as_float(result);
+  return op == Opcode::reduce_sum ? reduce_by<true>(values, count) : reduce_by<false>(values, count);
+}
+
+inline void widen_halves(const uint16_t* from, uint32_t* to, int count) {
+  for (int i = 0; i < count; i += kLanes) store(to + i, load_halves(reinterpret_cast<const std::byte*>(from + i)));
+}
+
+inline void narrow_to_halves(const uint32_t* from, uint16_t* to, int count) {
+  for (int i = 0; i < count; i += kLanes) store_halves(reinterpret_cast<std::byte*>(to + i), load<Floats>(from + i));
 }

@@ -22,3 +22,16 @@ template <class Vector>
 [[gnu::always_inline]] inline Floats splat(float value) { return value - Floats{}; }
 
 [[gnu::always_inline]] inline Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+
+// Keeps NaN. For floats and for vectors.
+template <class T>
+[[gnu::always_inline]] inline T larger_of(T a, T b) {
+  const T most = a > b ? a : b;
+  return a != a ? a : most;  // NOLINT(misc-redundant-expression): it finds NaN
+}
+
+template <class T>
+[[gnu::always_inline]] inline T clamped(T x, T low, T high) {
+  const T raised = low > x ? low : x;
+  return high < raised ? high : raised;
+}

@@ -32,23 +32,37 @@ std::string entry_name(const dispatch::Dispatch& work) {
     case Kernel::append: return "ingot_append";
     case Kernel::attend: return concat("ingot_attend_", type(0), "_", work.variant[1]);
     case Kernel::join_splits: return "ingot_join_splits";
+    case Kernel::product: return concat("ingot_product_", work.variant[0]);
+    case Kernel::window: return "ingot_window";
+    case Kernel::softmax: return "ingot_softmax";
+    case Kernel::resample: return "ingot_resample";
+    case Kernel::scatter: return "ingot_scatter";
+    case Kernel::merge_runs: return "ingot_merge_runs";
+    case Kernel::scan_runs: return "ingot_scan_runs";
+    case Kernel::suppress: return "ingot_suppress";
   }
   return "";
 }
 
-template <class Arguments>
+// Every kernel's arguments begin alike. The variant follows, and then the parameters.
 std::vector<std::byte> arguments_of(const dispatch::Dispatch& work, uint32_t step, Address error_word) {
-  Arguments arguments{.error_word = reinterpret_cast<uint32_t*>(error_word),
-                      .step = step,
-                      .threads = static_cast<uint32_t>(work.threads),
-                      .p = parameters_of<decltype(Arguments::p)>(work)};
+  using Head = dispatch::MatMulArguments;
+  Head head{.error_word = reinterpret_cast<uint32_t*>(error_word),
+            .step = step,
+            .threads = static_cast<uint32_t>(work.threads)};
   for (int i = 0; i < dispatch::kBindings; ++i) {
     const kernels::Region& region = work.bindings[i];
-    if (region) arguments.bindings[i] = reinterpret_cast<void*>(buffer_of(region).address + region.offset);
+    if (region) head.bindings[i] = reinterpret_cast<void*>(buffer_of(region).address + region.offset);
   }
-  std::copy(work.variant.begin(), work.variant.end(), arguments.variant);
-  const auto bytes = std::as_bytes(std::span(&arguments, 1));
-  return {bytes.begin(), bytes.end()};
+  const size_t parameters = work.kernel == Kernel::fused ? offsetof(dispatch::FusedArguments, p)
+                            : work.kernel >= Kernel::product
+                                ? offsetof(dispatch::PortableArguments<dispatch::RunParameters>, p)
+                                : offsetof(Head, p);
+  std::vector<std::byte> bytes(round_up(static_cast<int64_t>(parameters + work.parameters.size()), alignof(Head)));
+  std::memcpy(bytes.data(), &head, offsetof(Head, variant));
+  std::memcpy(bytes.data() + offsetof(Head, variant), work.variant.data(), 4 * work.variant.size());
+  std::memcpy(bytes.data() + parameters, work.parameters.data(), work.parameters.size());
+  return bytes;
 }
 
 }  // namespace
@@ -58,10 +72,7 @@ Launch::Launch(const Context& context, const dispatch::Dispatch& work, uint32_t 
       groups_(work.groups),
       threads_(work.threads),
       shared_bytes_(work.shared_bytes) {
-  const auto pack = work.kernel == Kernel::fused   ? arguments_of<dispatch::FusedArguments>
-                    : work.kernel < Kernel::append ? arguments_of<dispatch::MatMulArguments>
-                                                   : arguments_of<dispatch::AttentionArguments>;
-  arguments_ = pack(work, step, error_word);
+  arguments_ = arguments_of(work, step, error_word);
 }
 
 int Launch::enqueue(const Driver& driver, Handle stream) {

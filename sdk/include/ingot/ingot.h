@@ -130,6 +130,11 @@ INGOT_API const ingot_tensor* ingot_model_output(const ingot_model* model, size_
 /* The sizes that vary are named. Gives the range that the file allows for one; `min` and `max` may be NULL. */
 INGOT_API ingot_status* ingot_model_dimension(const ingot_model* model, const char* name, int64_t* min, int64_t* max);
 
+/* The dimension on an input's axis, or NULL if that size is fixed or absent. The name lives as long as the model. */
+INGOT_API const char* ingot_model_input_dimension(const ingot_model* model, size_t input, int32_t axis);
+
+/* The keys of the model's metadata, or NULL past the last. They live as long as the model. */
+INGOT_API const char* ingot_model_metadata_key(const ingot_model* model, size_t index);
 /* The bytes stored under `key`, or NULL. They are 8-byte aligned, and live as long as the model. */
 INGOT_API const void* ingot_model_metadata(const ingot_model* model, const char* key, size_t* bytes);
 
@@ -154,6 +159,7 @@ typedef struct ingot_executor_options {
    * executor. Runs go there, after what is already in it. NULL is not the default stream: it gives the executor a
    * non-blocking one of its own. */
   void* stream;
+  int time_steps; /* for ingot_executor_step. Each step then runs and is waited for on its own, which slows a GPU */
 } ingot_executor_options;
 
 INGOT_API ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device,
@@ -183,7 +189,7 @@ INGOT_API ingot_status* ingot_executor_set_dimension(ingot_executor* executor, c
 INGOT_API ingot_status* ingot_executor_order_after(ingot_executor* executor, void* event);
 
 /* Runs the model and waits for it. Work is recorded for the last few sets of sizes; a run at one of those allocates
- * nothing. */
+ * nothing. A size that the run itself counts, such as the boxes that a detector keeps, is one of the set. */
 INGOT_API ingot_status* ingot_executor_run(ingot_executor* executor);
 /* Makes the run in progress return INGOT_CANCELLED soon; with none in progress, it does nothing. Any thread, or a
  * signal handler, may call it. State that the run would have written is unspecified. */
@@ -202,6 +208,16 @@ typedef struct ingot_executor_stats {
 
 /* Lives as long as the executor, and is updated by each run. */
 INGOT_API const ingot_executor_stats* ingot_executor_get_stats(const ingot_executor* executor);
+
+typedef struct ingot_step {
+  size_t size; /* set by the library */
+  const char* name;
+  const char* family; /* "matmul", "conv", "fused", ... */
+  uint64_t ns;        /* in the last run, with `time_steps`; else 0 */
+} ingot_step;
+
+/* A step of the schedule, in running order, or NULL past the last. It lives until the next call or the release. */
+INGOT_API const ingot_step* ingot_executor_step(ingot_executor* executor, size_t index);
 
 #ifdef __cplusplus
 }

@@ -112,11 +112,17 @@ class Model : public Handle<ingot_model, ingot_model_release> {
   const ingot_tensor* input(size_t index) const { return ingot_model_input(get(), index); }
   const ingot_tensor* output(size_t index) const { return ingot_model_output(get(), index); }
 
+  const char* input_dimension(size_t input, int32_t axis) const {
+    return ingot_model_input_dimension(get(), input, axis);
+  }
+
   Result<Range> dimension(const char* name) const {
     Range range{};
     Status status = ingot_model_dimension(get(), name, &range.min, &range.max);
     return {std::move(status), range};
   }
+
+  const char* metadata_key(size_t index) const { return ingot_model_metadata_key(get(), index); }
 
   std::optional<std::string_view> metadata(const char* key) const {
     size_t bytes = 0;
@@ -162,6 +168,7 @@ class Executor : public Handle<ingot_executor, ingot_executor_release> {
   }
 
   const ingot_executor_stats& stats() const { return *ingot_executor_get_stats(get()); }
+  const ingot_step* step(size_t index) { return ingot_executor_step(get(), index); }
 };
 
 }  // namespace ingot::sdk

@@ -48,6 +48,7 @@ inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __fmaf_rn(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline float __fsqrt_rn(float x) { return __builtin_sqrtf(x); }
 inline float rsqrtf(float x) { return static_cast<float>(1.0 / __builtin_sqrt(x)); }
 
 inline int __float2int_rn(float x) {

@@ -1,0 +1,186 @@
+#include "kernels/cpu/fused_plan.hpp"
+
+#include <numeric>
+
+namespace ingot::kernels::cpu {
+namespace {
+
+constexpr int64_t kLongestTile = 512;
+// From this length on, a run is a tile by itself: tensors are then read in place.
+constexpr int64_t kLongRun = 128;
+
+constexpr bool commutes(Opcode op) { return op == Opcode::add || op == Opcode::multiply; }
+
+}  // namespace
+
+FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const int64_t> step_extents,
+                     std::span<const View> views)
+    : program(fused), operand_count(static_cast<int>(views.size())) {
+  for (int i = 0; i < operand_count; ++i) {
+    operands[i].view = &views[i];
+    operands[i].guarded = views[i].guarded_axes != 0;
+  }
+  merge_axes(outer_rank, step_extents);
+  choose_axes();
+  number_values();
+  choose_formulas();
+  shape_tiles();
+}
+
+// `from` is the step's axis, or -1 for padding.
+void FusedPlan::add_axis(int64_t extent, int from) {
+  for (Operand& operand : std::span(operands, operand_count)) {
+    const bool guarded = from >= 0 && (operand.view->guarded_axes >> from & 1) != 0;
+    operand.strides[axes] = from < 0 ? 0 : operand.view->strides[from];
+    operand.begin[axes] = guarded ? operand.view->begin[from] : 0;
+    operand.end[axes] = guarded ? operand.view->end[from] : INT64_MAX;
+  }
+  extents[axes++] = extent;
+}
+
+void FusedPlan::merge_axes(int outer_rank, std::span<const int64_t> step_extents) {
+  const auto continues = [&](int previous, int axis) {
+    return previous >= 0 && std::all_of(operands, operands + operand_count, [&](const Operand& operand) {
+             const View& view = *operand.view;
+             const Checked span = Checked(view.strides[axis]) * step_extents[axis];
+             return (view.guarded_axes & (1U << previous | 1U << axis)) == 0 && span.ok() &&
+                    view.strides[previous] == span.value();
+           });
+  };
+  for (const auto& [first, end] :
+       {std::pair(0, outer_rank), std::pair(outer_rank, static_cast<int>(step_extents.size()))}) {
+    std::pair<int64_t, int> merged[kMaxRank];
+    int count = 0;
+    for (int axis = first; axis < end; ++axis) {
+      const int64_t extent = step_extents[axis];
+      (axis < outer_rank ? rows : row_length) *= extent;
+      if (extent == 1) continue;  // a guard that keeps its point out has made the view empty
+      const bool joins = continues(count == 0 ? -1 : merged[count - 1].second, axis);
+      count += joins ? 0 : 1;
+      merged[count - 1] = {joins ? merged[count - 1].first * extent : extent, axis};
+    }
+    outer_axes = axes;
+    for (int padding = count; padding < 2; ++padding) add_axis(1, -1);
+    for (int i = 0; i < count; ++i) add_axis(merged[i].first, merged[i].second);
+  }
+}
+
+// Runs go where the tensors are adjacent.
+void FusedPlan::choose_axes() {
+  const std::span all(operands, operand_count);
+  int favour_across = 0;
+  for (const Operand& operand : all) {
+    if (operand.strides[axes - 1] == 1 && operand.strides[outer_axes - 1] != 0) --favour_across;
+    if (operand.strides[axes - 1] > 1 && operand.strides[outer_axes - 1] == 1) ++favour_across;
+  }
+  across_rows = row_length <= 1 || (row_length < kBlock && rows > row_length) ||
+                (favour_across > 0 && extents[outer_axes - 1] >= 4);
+  minor = (across_rows ? outer_axes : axes) - 1;
+
+  // A tensor that is read across its runs is read in squares.
+  for (const Operand& operand : all) {
+    for (int axis = across_rows ? 0 : outer_axes; axis < minor && std::abs(operand.strides[minor]) > 1 && width == 1;
+         ++axis) {
+      if (operand.strides[axis] != 1 || extents[axis] < 4) continue;
+      width = kBlock;
+      std::swap(extents[axis], extents[minor - 1]);
+      for (Operand& other : all) {
+        for (PerAxis* numbers : {&other.strides, &other.begin, &other.end})
+          std::swap((*numbers)[axis], (*numbers)[minor - 1]);
+      }
+    }
+  }
+  width = std::max<int64_t>(width == 1 ? extents[minor] : std::min(width, extents[minor]), 1);
+  height = width >= kLongRun ? 1 : std::max<int64_t>(extents[minor - 1], 1);
+  for (Operand& operand : all) {
+    const auto level = [&](int axis) { return operand.strides[axis] == 0 && operand.end[axis] == INT64_MAX; };
+    operand.uniform = level(minor) && (height == 1 || level(minor - 1));
+  }
+}
+
+void FusedPlan::number_values() {
+  uint8_t holder[kMaxRegisters] = {}, id = 0, phase = 0;
+  program.for_each_phase([&](Level /*level*/, std::span<const Instruction> instructions) {
+    for (const Instruction& instruction : instructions) {
+      Value& value = values[id] = {.op = instruction.op,
+                                   .operand = instruction.operand,
+                                   .phase = phase,
+                                   .stored_by = -1,
+                                   .uniform = !uses_view(instruction.op) || operands[instruction.operand].uniform};
+      const uint8_t registers[] = {instruction.a, instruction.b, instruction.c};
+      for (const uint8_t from : std::span(registers, registers_read(instruction.op))) {
+        Value& source = values[value.sources[value.source_count++] = holder[from]];
+        source.reads = std::min(source.reads + 1, UINT8_MAX);
+        value.uniform = value.uniform && source.uniform;
+      }
+      if (is_reduction(instruction.op)) value.uniform = !across_rows;
+      if (instruction.op != Opcode::store) holder[instruction.result] = id;
+      ++id;
+    }
+    ++phase;
+  });
+}
+
+// A value is folded into its reader's loop only if no other instruction wants it, and it is as wide.
+bool FusedPlan::match(const Formula& formula, int at, int value, int root, std::array<int, kMaxSources>& bound) const {
+  const Formula::Term& term = formula.terms[at];
+  if (term.op == Opcode::invalid) {
+    if (bound[term.source] == -1) bound[term.source] = value;
+    return bound[term.source] == value;
+  }
+  const Value& own = values[value];
+  if (own.op != term.op || own.phase != values[root].phase || own.uniform != values[root].uniform) return false;
+  for (const int swap : {0, 1}) {
+    std::array<int, kMaxSources> trial = bound;
+    bool all = swap == 0 || commutes(own.op);
+    for (int i = 0, next = at + 1; all && i < term.operands; next += formula.terms[next].length, ++i) {
+      const uint8_t source = own.sources[i ^ swap];
+      const bool alone = values[source].reads == std::count(own.sources, own.sources + term.operands, source);
+      all = (alone || formula.terms[next].op == Opcode::invalid) && match(formula, next, source, root, trial);
+    }
+    if (!all) continue;
+    bound = trial;
+    return true;
+  }
+  return false;
+}
+
+void FusedPlan::choose_formulas() {
+  for (auto id = static_cast<int>(program.instructions.size()); id-- > 0;) {
+    Value& value = values[id];
+    value.needed = value.needed || value.op == Opcode::store || value.op == Opcode::load_indexed;
+    if (!value.needed) continue;
+    for (size_t formula = 0; is_pure(value.op); ++formula) {
+      std::array<int, kMaxSources> bound;
+      bound.fill(-1);
+      if (kFormulas[formula].terms[0].op != value.op || !match(kFormulas[formula], 0, id, id, bound)) continue;
+      value.formula = static_cast<uint8_t>(formula);
+      value.source_count = static_cast<uint8_t>(std::find(bound.begin(), bound.end(), -1) - bound.begin());
+      std::copy_n(bound.begin(), value.source_count, value.sources);
+      break;
+    }
+    for (const uint8_t source : std::span(value.sources, value.source_count)) values[source].needed = true;
+    if (Value& source = values[value.sources[0]]; value.op == Opcode::store && is_pure(source.op) && !source.uniform &&
+                                                  source.reads == 1 && source.phase == value.phase)
+      source.stored_by = static_cast<int8_t>(id);
+  }
+}
+
+void FusedPlan::shape_tiles() {
+  const std::span all(values, program.instructions.size());
+  const auto is_wide = [](const Value& value) { return value.needed && !value.uniform && value.op != Opcode::store; };
+  const int64_t room =
+      (kPoolWords - kBlock * std::ssize(all)) / std::max<int64_t>(std::count_if(all.begin(), all.end(), is_wide), 1);
+  const int64_t tile = std::min(room / kBlock * kBlock, kLongestTile);
+  width = std::min(round_up(ceil_div(width, ceil_div(width, tile)), width > tile ? kBlock : 1), tile);
+  height = std::min(height, tile / width);
+  const int64_t whole_blocks = kBlock / std::gcd(width, int64_t{kBlock});
+  if (height > whole_blocks && height < extents[minor - 1]) height -= height % whole_blocks;
+  int next = 0;
+  for (Value& value : all) {
+    value.buffer = next;
+    next += is_wide(value) ? static_cast<int>(tile) : kBlock;
+  }
+}
+
+}  // namespace ingot::kernels::cpu

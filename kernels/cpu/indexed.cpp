@@ -1,0 +1,75 @@
+// Both families are bound by memory, so the compiler's vectors for any processor will do.
+#include "kernels/cpu/families.hpp"
+#include "kernels/portable/portable.hpp"
+
+namespace ingot::kernels::cpu {
+namespace {
+
+void resample_point(const ResampleStep& step, int64_t outer, int64_t point) {
+  const int64_t entry = outer * step.table_stride + point * step.taps, inner = step.inner;
+  const float* input = step.input.as<float>() + outer * step.length * inner;
+  float* __restrict sums = step.output.as<float>() + (outer * step.points + point) * inner;
+  bool begun = false;
+  for (int64_t tap = entry; tap < entry + step.taps; ++tap) {
+    const int64_t index = step.indices.as<uint32_t>()[tap];
+    if (index >= step.length) continue;
+    const float weight = step.weights.as<float>()[tap];
+    const float* __restrict line = input + index * inner;
+    if (std::exchange(begun, true)) {
+      for (int64_t i = 0; i < inner; ++i) sums[i] += weight * line[i];
+    } else {
+      for (int64_t i = 0; i < inner; ++i) sums[i] = weight * line[i];
+    }
+  }
+  if (!begun) std::fill_n(sums, inner, 0.0F);
+}
+
+bool scatter_slice(const ScatterStep& step, int64_t outer) {
+  bool in_range = true;
+  for (int64_t row = outer * step.count; row < (outer + 1) * step.count; ++row) {
+    for (int64_t column = 0; column < step.inner; column += step.sharing) {
+      const int64_t from = row * step.inner + column, index = step.indices.as<uint32_t>()[from / step.sharing];
+      in_range = in_range && index < step.length;
+      if (index >= step.length) continue;
+      uint32_t* to = step.output.as<uint32_t>() + (outer * step.length + index) * step.inner + column;
+      const uint32_t* values = step.updates.as<uint32_t>() + from;
+      for (int64_t i = 0; i < step.sharing; ++i)
+        to[i] = step.update == Update::replace
+                    ? values[i]
+                    : portable::updated(static_cast<uint32_t>(step.update), to[i], values[i]);
+    }
+  }
+  return in_range;
+}
+
+}  // namespace
+
+bool run(const ResampleStep& step, const Machine& machine) {
+  if (step.output.bytes == 0) return true;
+  machine.share(step.outer * step.points, 1, step.taps * (2 + step.inner / 8), [&](Range range) {
+    for (int64_t at = range.begin, outer = at / step.points, point = at % step.points; at < range.end; ++at) {
+      resample_point(step, outer, point);
+      if (++point < step.points) continue;
+      point = 0;
+      ++outer;
+    }
+  });
+  return true;
+}
+
+bool run(const ScatterStep& step, const Machine& machine) {
+  machine.share(step.output.bytes / 4096 + 1, 1, 400, [&](Range pages) {
+    const int64_t first = pages.begin * 4096;
+    std::copy_n(step.input.as<std::byte>() + first, std::min(pages.end * 4096, step.output.bytes) - first,
+                step.output.as<std::byte>() + first);
+  });
+  std::atomic<bool> in_range = true;
+  machine.share(step.updates.bytes == 0 ? 0 : step.outer, 1, step.count * step.inner, [&](Range range) {
+    for (int64_t outer = range.begin; outer < range.end; ++outer) {
+      if (!scatter_slice(step, outer)) in_range.store(false, std::memory_order_relaxed);
+    }
+  });
+  return in_range;
+}
+
+}  // namespace ingot::kernels::cpu

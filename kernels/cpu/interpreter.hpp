@@ -1,0 +1,75 @@
+// Runs a fused plan a tile at a time. A tensor that is adjacent across a tile is read and written in place, and a value
+// that is the same all over one is computed once.
+#pragma once
+
+#include "kernels/cpu/fused_plan.hpp"
+
+namespace ingot::kernels::cpu {
+
+class Interpreter {
+ public:
+  // With `streaming`, results go past the caches where they can.
+  Interpreter(const FusedPlan& plan, const KernelSet& kernels, bool streaming = false);
+
+  // Items are rows, or across rows, tiles.
+  static int64_t item_count(const FusedPlan& plan);
+  // False if an index from the data was out of range.
+  bool run(Range items);
+
+  // For the plan of an Epilogue, on dense values.
+  void finish(float* products, const float* residual, int64_t count);
+
+ private:
+  using Value = FusedPlan::Value;
+  using Operand = FusedPlan::Operand;
+
+  // The part of the tile that a view's guards let through, and the address of the tile's first point.
+  struct Patch {
+    Range runs, points;
+    int64_t address = 0;
+    bool dense = false;  // it is the whole tile, in whole blocks, and adjacent in the tensor
+  };
+
+  int64_t tiles_in(int first_axis, int end_axis) const;
+  void place(int64_t index, int first_axis, int end_axis);
+  void run_phases();
+  void execute(size_t first, size_t end);
+  void compute(size_t id);
+  void reduce(size_t id);
+  void load(size_t id);
+  void store(const Value& value);
+  Patch patch_of(const Operand& operand) const;
+  template <class Visit>
+  void for_each_point(const Operand& operand, const Patch& patch, Visit visit) const;
+  uint32_t* buffer(size_t id) { return pool_ + plan_.values[id].buffer; }
+  int count() const { return static_cast<int>(height_ * width_); }
+
+  const FusedPlan& plan_;
+  const KernelSet& kernels_;
+  const bool streaming_;
+  FusedPlan::PerAxis at_{};
+  int64_t height_ = 1, width_ = 1;  // of this tile
+  bool in_range_ = true;
+  const uint32_t* ahead_ = nullptr;  // the next row's part of a tensor that this tile reads
+  std::byte* tensors_[kMaxViews];
+  const uint32_t* places_[kMaxInstructions];
+  double totals_[kMaxInstructions];
+  alignas(64) uint32_t pool_[FusedPlan::kPoolWords];
+};
+
+// A product's epilogue, made ready for one run.
+class Epilogue {
+ public:
+  explicit Epilogue(const FusedProgram* program);
+  Epilogue(const Epilogue&) = delete;
+  Epilogue& operator=(const Epilogue&) = delete;
+
+  // If there is a program.
+  const FusedPlan& plan() const { return *plan_; }
+
+ private:
+  View views_[2];
+  std::optional<FusedPlan> plan_;
+};
+
+}  // namespace ingot::kernels::cpu

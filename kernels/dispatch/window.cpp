@@ -1,0 +1,74 @@
+#include "kernels/dispatch/planner.hpp"
+
+namespace ingot::kernels::dispatch {
+
+static_assert(kMostEpilogueCode == kMaxEpilogueInstructions && kMaxEpilogueRegisters == 6);
+
+WindowGeometry describe(const Geometry& geometry) {
+  const auto all = [&](int64_t Geometry::Axis::*field) {
+    return uvec4{word(geometry.axes[0].*field), word(geometry.axes[1].*field), word(geometry.axes[2].*field), 0};
+  };
+  using Axis = Geometry::Axis;
+  return {all(&Axis::extent),   all(&Axis::points), all(&Axis::taps), all(&Axis::stride),
+          all(&Axis::dilation), all(&Axis::before), all(&Axis::after)};
+}
+
+// Whole slices of the outermost axis that has several.
+Interval pixels_of(const Geometry& geometry, Interval points) {
+  if (geometry.image_pixels() == 0) return {};
+  int main = 0;
+  while (main + 1 < kMaxWindowAxes && geometry.axes[main].extent == 1 && geometry.axes[main].points == 1) ++main;
+  const Geometry::Axis& axis = geometry.axes[main];
+  const Geometry::Point first = geometry.origin_of(points.begin), last = geometry.origin_of(points.end - 1);
+  const auto start_of = [&](int64_t image, int64_t place) {
+    return (image * axis.extent + std::clamp<int64_t>(place, 0, axis.extent)) * (geometry.image_pixels() / axis.extent);
+  };
+  return {start_of(first[0], first[1 + main]), start_of(last[0], last[1 + main] + (axis.taps - 1) * axis.dilation + 1)};
+}
+
+EpilogueParameters describe(const FusedProgram* epilogue, const Region& residual, std::vector<uint32_t>& variant) {
+  const std::optional<Clamp> clamp = as_clamp(epilogue, static_cast<bool>(residual));
+  variant.insert(variant.end(), {clamp ? 0 : word(std::ssize(epilogue->instructions)), 0});
+  if (clamp) return {clamp->low, clamp->high};
+  EpilogueParameters parameters{};
+  for (const Instruction& instruction : epilogue->instructions) variant.push_back(encoded(instruction));
+  for (size_t i = 0; i < epilogue->constants.size(); ++i) parameters.constants[i / 4][i % 4] = epilogue->constants[i];
+  return parameters;
+}
+
+void add_dispatches(const WindowStep& step, Planner& planner) {
+  using Box = std::array<Interval, 1>;
+  const int64_t channels = step.channels, taps = step.geometry.taps();
+  const auto axis_to_halve = [&](const Box& box) {
+    const int64_t pixels = std::max(box[0].size(), pixels_of(step.geometry, box[0]).size());
+    return 4 * pixels * channels <= planner.reach() &&
+                   4 * box[0].size() * channels <= Planner::fitting(planner.limits.submission_cost, taps)
+               ? -1
+               : 0;
+  };
+  const auto add = [&](const Box& box) {
+    const Interval points = box[0], pixels = pixels_of(step.geometry, points);
+    const Span input(step.input, pixels.begin * channels, pixels.end * channels);
+    const Span output(step.output, points.begin * channels, points.end * channels);
+    const Span residual(step.residual, points.begin * channels, points.end * channels);
+    Dispatch dispatch{.kernel = Kernel::window,
+                      .variant = {static_cast<uint>(step.pooling), 0},
+                      .bindings = {input.region, step.weights, {}, step.bias, residual.region, output.region},
+                      .groups = ceil_div(points.size() * ceil_div(channels, 4), kGroupSize),
+                      .cost = 4 * points.size() * channels * taps,
+                      .loops = taps + 256};
+    const WindowParameters parameters{
+        .flags = (step.bias ? kHasBias : 0) | (step.residual ? kHasResidual : 0) | (channels % 4 == 0 ? kIsAligned : 0),
+        .channels = word(channels),
+        .first_point = word(points.begin),
+        .point_count = word(points.size()),
+        .input_offset = input.offset,
+        .output_offset = output.offset,
+        .geometry = describe(step.geometry),
+        .epilogue = describe(step.epilogue, step.residual, dispatch.variant)};
+    planner.add(std::move(dispatch), parameters);
+  };
+  if (step.output.bytes > 0) cut(Box{{{0, step.geometry.points()}}}, axis_to_halve, add);
+}
+
+}  // namespace ingot::kernels::dispatch

@@ -1,0 +1,38 @@
+#include "kernels/epilogue.hpp"
+
+#include <bit>
+
+namespace ingot::kernels {
+
+std::optional<Clamp> as_clamp(const FusedProgram* epilogue, bool has_residual) {
+  // What a register holds. The stages of the result come last, in their order.
+  enum Kind { other, number, residual, product, sum, raised, lowered };
+  Kind kinds[kMaxEpilogueRegisters] = {};
+  Clamp clamps[kMaxEpilogueRegisters];  // a number is in `low`
+  if (epilogue == nullptr) return Clamp();
+  for (const Instruction& i : epilogue->instructions) {
+    const Kind first_stage = has_residual ? sum : product;
+    if (i.op == Opcode::store) return kinds[i.a] >= first_stage ? std::optional(clamps[i.a]) : std::nullopt;
+    Kind kind = other;
+    Clamp clamp;
+    if (i.op == Opcode::load) kind = i.operand == kProductView ? product : residual;
+    if (i.op == Opcode::constant) {
+      clamp.low = std::bit_cast<float>(epilogue->constants[i.operand]);
+      kind = std::isnan(clamp.low) ? other : number;
+    }
+    if (registers_read(i.op) == 2) {
+      const int later = kinds[i.a] > kinds[i.b] ? i.a : i.b, earlier = i.a + i.b - later;
+      const bool bounds = kinds[earlier] == number && kinds[later] >= first_stage;
+      clamp = clamps[later];
+      if (i.op == Opcode::add && kinds[later] == product && kinds[earlier] == residual) kind = sum;
+      if (i.op == Opcode::maximum && bounds && kinds[later] < raised) kind = raised;
+      if (i.op == Opcode::minimum && bounds && kinds[later] < lowered) kind = lowered;
+      if (kind >= raised) (kind == raised ? clamp.low : clamp.high) = clamps[earlier].low;
+    }
+    kinds[i.result] = kind;
+    clamps[i.result] = clamp;
+  }
+  return std::nullopt;
+}
+
+}  // namespace ingot::kernels

@@ -1,0 +1,43 @@
+// What a convolution does with each product. Needs p.flags and p.epilogue, and the bias, residual and output in
+// bindings 3 to 5.
+
+// A register is picked by comparisons, since picking it by index would move them all to memory.
+INGOT_FUNCTION float interpret_epilogue(float product, uint residual) {
+  uint registers[6];
+  INGOT_UNROLL
+  for (uint r = 0u; r < 6u; ++r) registers[r] = 0u;
+  uint result = 0u;
+  INGOT_FOLDED
+  for (uint i = 0u; i < VARIANT(2); ++i) {
+    uint instruction = EPILOGUE_CODE(i);
+    uint op = field_of(instruction, kCodeOp, 8u), operand = field_of(instruction, kCodeOperand, 4u);
+    uint a = 0u, b = 0u, c = 0u;
+    INGOT_UNROLL
+    for (uint r = 0u; r < 6u; ++r) {
+      a = field_of(instruction, kCodeA, 5u) == r ? registers[r] : a;
+      b = field_of(instruction, kCodeB, 5u) == r ? registers[r] : b;
+      c = field_of(instruction, kCodeC, 5u) == r ? registers[r] : c;
+    }
+    if (op == op_constant) {
+      result = p.epilogue.constants[operand / 4u][operand % 4u];
+    } else if (op == op_load) {
+      result = operand == 0u ? as_uint(product) : residual;
+    } else {
+      result = op == op_store ? a : evaluate(op, a, b, c);
+    }
+    INGOT_UNROLL
+    for (uint r = 0u; r < 6u; ++r) registers[r] = field_of(instruction, kCodeResult, 5u) == r ? result : registers[r];
+  }
+  return as_float(result);
+}
+
+INGOT_FUNCTION void finish(float sum, uint channel, uint at) {
+  float product = (p.flags & kHasBias) != 0u ? sum + as_float(WORD(3, channel)) : sum;
+  uint residual = (p.flags & kHasResidual) != 0u ? WORD(4, at) : 0u;
+  if (VARIANT(2) != 0u) {
+    WORD(5, at) = as_uint(interpret_epilogue(product, residual));
+  } else {
+    uint raised = larger_keeping_nan(as_uint(product + as_float(residual)), as_uint(p.epilogue.low));
+    WORD(5, at) = smaller_keeping_nan(raised, as_uint(p.epilogue.high));
+  }
+}

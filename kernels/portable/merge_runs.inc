@@ -1,0 +1,34 @@
+// One level of a merge sort that keeps only the best k of each run. A thread takes one place, and finds its rank in the
+// merged run by a search of the others. So no thread waits for another.
+
+// The place that is so far down a sorted run.
+INGOT_FUNCTION uint place_in(uint row, uint run, uint rank) {
+  return p.run == 1u ? run : WORD(1, p.offsets[1] + row * p.extent + run * (p.run < p.k ? p.run : p.k) + rank);
+}
+
+INGOT_FUNCTION uint kept_of(uint run) {
+  uint size = p.extent - run * p.run < p.run ? p.extent - run * p.run : p.run;
+  return size < p.k ? size : p.k;
+}
+
+INGOT_FUNCTION uint key_at(uint row, uint place) { return sort_key(WORD(0, p.offsets[0] + row * p.extent + place)); }
+
+INGOT_FUNCTION void run() {
+  uint at = group_index() * kGroupSize + THREAD, kept = p.run < p.k ? p.run : p.k;
+  uint row = at / p.slots, own = at % p.slots / kept, rank = at % p.slots % kept;
+  if (at >= p.threads || rank >= kept_of(own)) return;
+  uint place = place_in(row, own, rank), key = key_at(row, place), merged = own / p.fan_in;
+  for (uint other = merged * p.fan_in; other < (merged + 1u) * p.fan_in && other < p.slots / kept && rank < p.k;
+       ++other) {
+    uint low = 0u, high = other == own ? 0u : kept_of(other);
+    while (low < high) {
+      uint middle = (low + high) / 2u, rival = key_at(row, place_in(row, other, middle));
+      bool ahead = rival > key || (rival == key && other < own);
+      low = ahead ? middle + 1u : low;
+      high = ahead ? high : middle;
+    }
+    rank += low;
+  }
+  uint merged_kept = p.run <= p.k / p.fan_in ? p.run * p.fan_in : p.k;
+  if (rank < p.k) WORD(2, p.offsets[2] + row * p.pitch + merged * merged_kept + rank) = place;
+}

@@ -1,0 +1,77 @@
+// Pooling and depthwise convolution. A thread takes four channels of one point.
+#include "kernels/portable/epilogue.inc"
+#include "kernels/portable/geometry.inc"
+
+// The taps that are inside the input or its padding.
+INGOT_FUNCTION uint padded_taps(uvec4 origin) {
+  uint count = 1u;
+  INGOT_UNROLL
+  for (uint axis = 0u; axis < 3u; ++axis) {
+    int room = int(p.geometry.extents[axis] + p.geometry.after[axis] - origin[axis]);
+    uint taps = room > 0 ? (uint(room) - 1u) / p.geometry.dilations[axis] + 1u : 0u;
+    count *= taps < p.geometry.taps[axis] ? taps : p.geometry.taps[axis];
+  }
+  return count;
+}
+
+INGOT_FUNCTION void run() {
+  uint weighted = 0u, maximum = 1u, arg_maximum = 2u, padded_average = 4u, kind = VARIANT(0);
+  uint quads = (p.channels + 3u) / 4u, index = group_index() * kGroupSize + THREAD;
+  if (index / quads >= p.point_count) return;
+  uint point = p.first_point + index / quads, channel = index % quads * 4u, count = 0u;
+  uvec4 origin = origin_of(point), totals = zero_quad(), places, reach = zero_quad();
+  places[0] = places[1] = places[2] = places[3] = kOutside;
+
+  INGOT_ROLLED
+  for (uint tap = 0u; tap < p.geometry.taps[0] * p.geometry.taps[1] * p.geometry.taps[2]; ++tap) {
+    uint pixel = pixel_at(origin, reach);
+    reach[2] += p.geometry.dilations[2];
+    INGOT_UNROLL
+    for (uint axis = 2u; axis > 0u; --axis) {
+      bool wraps = reach[axis] == p.geometry.taps[axis] * p.geometry.dilations[axis];
+      reach[axis] = wraps ? 0u : reach[axis];
+      reach[axis - 1u] += wraps ? p.geometry.dilations[axis - 1u] : 0u;
+    }
+    if (pixel == kOutside) continue;
+    ++count;
+    uint at = p.input_offset + pixel * p.channels + channel;
+    uvec4 x = zero_quad(), w = zero_quad();
+    if ((p.flags & kIsAligned) != 0u) {
+      x = QUAD(0, at / 4u);
+      if (kind == weighted) w = QUAD(1, (tap * p.channels + channel) / 4u);
+    }
+    INGOT_UNROLL
+    for (uint i = 0u; i < 4u; ++i) {
+      if ((p.flags & kIsAligned) == 0u && channel + i < p.channels) {
+        x[i] = WORD(0, at + i);
+        if (kind == weighted) w[i] = WORD(1, tap * p.channels + channel + i);
+      }
+      if (kind != maximum && kind != arg_maximum) {
+        totals[i] =
+            as_uint(multiply_add(as_float(x[i]), kind == weighted ? as_float(w[i]) : 1.0f, as_float(totals[i])));
+      } else if (sort_key(x[i]) > totals[i]) {
+        totals[i] = sort_key(x[i]);
+        places[i] = pixel - origin[3] * p.geometry.extents[0] * p.geometry.extents[1] * p.geometry.extents[2];
+      }
+    }
+  }
+
+  if (kind == padded_average) count = padded_taps(origin);
+  INGOT_ROLLED
+  for (uint own = channel; own < channel + 4u && own < p.channels; ++own) {
+    uint at = p.output_offset + point * p.channels + own;
+    if (kind == weighted) {
+      finish(as_float(totals[0]), own, at);
+    } else if (kind == maximum) {
+      WORD(5, at) = count == 0u ? 0x80000000u | kInfinityBits : from_ordered(totals[0]);
+    } else {
+      WORD(5, at) =
+          kind == arg_maximum ? places[0] : (count == 0u ? kNanBits : as_uint(as_float(totals[0]) / float(count)));
+    }
+    INGOT_UNROLL
+    for (uint i = 0u; i < 3u; ++i) {
+      totals[i] = totals[i + 1u];
+      places[i] = places[i + 1u];
+    }
+  }
+}

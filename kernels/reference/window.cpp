@@ -1,0 +1,55 @@
+#include <cmath>
+
+#include "kernels/reference/reference.hpp"
+
+namespace ingot::kernels::reference {
+namespace {
+
+// The taps that lie inside the input or its padding.
+int64_t padded_taps(const Geometry& geometry, const Geometry::Point& origin) {
+  int64_t count = 1;
+  for (int i = 0; i < kMaxWindowAxes; ++i) {
+    const Geometry::Axis& axis = geometry.axes[i];
+    int64_t inside = 0;
+    for (int64_t tap = 0; tap < axis.taps; ++tap)
+      inside += origin[1 + i] + tap * axis.dilation < axis.extent + axis.after ? 1 : 0;
+    count *= inside;
+  }
+  return count;
+}
+
+void slide(const WindowStep& step, int64_t point, int64_t channel) {
+  const Geometry::Point origin = step.geometry.origin_of(point);
+  double sum = step.bias ? step.bias.as<float>()[channel] : 0, top = -INFINITY;
+  int64_t count = 0, place = -1;
+  for (int64_t tap = 0; tap < step.geometry.taps(); ++tap) {
+    const int64_t pixel = step.geometry.pixel_at(origin, tap);
+    if (pixel < 0) continue;
+    const double value = step.input.as<float>()[pixel * step.channels + channel];
+    sum += value * (step.weights ? step.weights.as<float>()[tap * step.channels + channel] : 1);
+    if (count++ == 0 || value > top || (std::isnan(value) && !std::isnan(top))) {
+      top = value;
+      place = pixel % step.geometry.image_pixels();
+    }
+  }
+  const int64_t at = point * step.channels + channel;
+  if (step.pooling == Pooling::arg_maximum) {
+    step.output.as<int32_t>()[at] = static_cast<int32_t>(place);
+    return;
+  }
+  if (step.pooling == Pooling::padded_average) count = padded_taps(step.geometry, origin);
+  step.output.as<float>()[at] =
+      static_cast<float>(step.weights                       ? sum
+                         : step.pooling == Pooling::maximum ? top
+                                                            : sum / static_cast<double>(count));
+}
+
+}  // namespace
+
+bool run(const WindowStep& step) {
+  for (int64_t at = 0; at < step.output.bytes / 4; ++at) slide(step, at / step.channels, at % step.channels);
+  finish(step.epilogue, step.output, step.residual);
+  return true;
+}
+
+}  // namespace ingot::kernels::reference

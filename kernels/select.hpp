@@ -1,0 +1,28 @@
+// The select family. format::TopK, format::Scan and format::Suppress say what it computes.
+#pragma once
+
+#include "kernels/operand.hpp"
+
+namespace ingot::kernels {
+
+struct TopKStep {
+  int64_t rows = 0, k = 0, length = 0;
+  Region input, output;
+};
+
+struct ScanStep {
+  int64_t rows = 0, length = 0;
+  bool multiply = false;
+  Region input, output;
+};
+
+struct SuppressStep {
+  int64_t batch = 0, classes = 0, most = 0, box_count = 0;
+  Region boxes, scores, thresholds, output;
+};
+
+Result<TopKStep> bind(const format::TopK& step, const Binding& binding);
+Result<ScanStep> bind(const format::Scan& step, const Binding& binding);
+Result<SuppressStep> bind(const format::Suppress& step, const Binding& binding);
+
+}  // namespace ingot::kernels

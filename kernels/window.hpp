@@ -1,0 +1,51 @@
+// Windows that slide over an image with channels last: pooling, and depthwise convolution.
+#pragma once
+
+#include "kernels/operand.hpp"
+
+namespace ingot::kernels {
+
+// Always of three spatial axes; those that a step lacks come first, and have one point. Every coordinate fits 31 bits.
+struct Geometry {
+  struct Axis {
+    int64_t extent = 1, points = 1, taps = 1, stride = 1, dilation = 1, before = 0, after = 0;
+  };
+  using Point = std::array<int64_t, 1 + kMaxWindowAxes>;  // the image, then a place on each axis
+
+  int64_t batch = 0;
+  std::array<Axis, kMaxWindowAxes> axes;
+
+  int64_t image_pixels() const { return axes[0].extent * axes[1].extent * axes[2].extent; }
+  int64_t points() const { return batch * axes[0].points * axes[1].points * axes[2].points; }
+  int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
+  // Whether output point i reads input pixel i, and no other.
+  bool is_pointwise() const;
+
+  // Where an output point's first tap is. It may lie in the padding.
+  Point origin_of(int64_t point) const {
+    Point at;
+    for (int i = kMaxWindowAxes; i-- > 0; point /= axes[i].points)
+      at[1 + i] = point % axes[i].points * axes[i].stride - axes[i].before;
+    at[0] = point;
+    return at;
+  }
+
+  // The pixel that a tap reads, or -1 outside the input.
+  int64_t pixel_at(const Point& origin, int64_t tap) const;
+
+  static Result<Geometry> of(const std::vector<format::WindowAxis>& axes, format::TensorId output, ElementType type,
+                             const Binding& binding);
+};
+
+struct WindowStep {
+  Geometry geometry;
+  int64_t channels = 0;
+  Pooling pooling = Pooling::invalid;  // unless there are weights
+  Region input, weights, bias, residual, output;
+  const FusedProgram* epilogue = nullptr;  // none if it is empty
+};
+
+Result<WindowStep> bind(const format::Window& step, const Binding& binding);
+Result<WindowStep> bind_depthwise(const format::Conv& step, const Binding& binding);
+
+}  // namespace ingot::kernels
