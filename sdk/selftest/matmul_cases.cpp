@@ -1,6 +1,7 @@
 // The matmul family.
 #include <algorithm>
 
+#include "sdk/selftest/epilogues.hpp"
 #include "sdk/selftest/error_bounds.hpp"
 #include "sdk/selftest/random.hpp"
 #include "sdk/selftest/selftest.hpp"
@@ -27,6 +28,7 @@ struct MatMulCase {
   int64_t rows, depth, width;
   int options = 0;
   Data data = Data::random;
+  Epilogue epilogue = Epilogue::none;
 
   bool has(MatMulOption option) const { return (options & option) != 0; }
   int64_t weight_rows() const { return has(kGate) ? 2 * round_up(width, kPanelRows) : width; }
@@ -38,7 +40,8 @@ struct MatMulCase {
                   : block == kWholeRow ? " by int8 rows"
                                        : concat(" by int8 blocks of ", block),
                   ", M ", rows, " K ", depth, " N ", width, has(kNorm) ? " norm" : "", has(kBias) ? " bias" : "",
-                  has(kGate) ? " gate" : "", has(kResidual) ? " residual" : "", kData[static_cast<int>(data)]);
+                  has(kGate) ? " gate" : "", has(kResidual) ? " residual" : "", kData[static_cast<int>(data)],
+                  suffix_of(epilogue));
   }
 };
 
@@ -57,6 +60,7 @@ class MatMulTrial {
     if (test.has(kBias)) step_.bias = trial_.input("bias", f32, {test.weight_rows()}, noise);
     if (test.has(kResidual)) step_.residual = trial_.input("residual", f32, {test.rows, test.width}, noise);
     step_.output = trial_.output("output", f32, {test.rows, test.width});
+    step_.epilogue = program_of(test.epilogue, test.has(kResidual));
     trial_.set_step({"matmul", step_});
   }
 
@@ -145,15 +149,23 @@ class MatMulTrial {
   double tolerance(int64_t index, double expected) const {
     if (!std::isfinite(expected)) return kNotFinite;
     if (test_.data == Data::whole_numbers) return 0;
-    const int64_t row = index / test_.width, column = index % test_.width;
-    if (!test_.has(kGate)) return product(row, column).error + kUlp * std::fabs(expected);
+    const Estimate value = before_epilogue(index / test_.width, index % test_.width);
+    if (test_.epilogue == Epilogue::none) return value.error + kUlp * std::fabs(expected);
+    return error_after(test_.epilogue, value.error + kUlp * value.value, value.value);
+  }
+
+  // With the most that its magnitude can be. The estimates leave out the rounding of weights and codes, which moves
+  // them by less than 0.1.
+  Estimate before_epilogue(int64_t row, int64_t column) const {
+    if (!test_.has(kGate)) {
+      const Estimate sum = product(row, column);
+      return {std::fabs(sum.value) + 0.1, sum.error};
+    }
     const int64_t gate_row = column + column / kPanelRows * kPanelRows;
     const Estimate g = product(row, gate_row), u = product(row, gate_row + kPanelRows);
-    // |silu(g)| is at most |g|, and its slope at most 1.1. The estimates leave out the rounding of weights and codes,
-    // which moves them by less than 0.1.
+    // |silu(g)| is at most |g|, and its slope at most 1.1.
     const double g_size = std::fabs(g.value) + 0.1, u_size = std::fabs(u.value) + 0.1;
-    return 1.1 * g.error * u_size + g_size * u.error + (kSigmoidError + kUlp) * g_size * u_size +
-           kUlp * std::fabs(expected);
+    return {g_size * u_size, 1.1 * g.error * u_size + g_size * u.error + (kSigmoidError + kUlp) * g_size * u_size};
   }
 
   MatMulCase test_;
@@ -212,6 +224,14 @@ std::vector<MatMulCase> matmul_cases() {
   tests.push_back({Type::f16, 0, 67, 9, 1031, kBias | kResidual});
   tests.push_back({Type::i8, 64, 67, 33, 1031, kBias | kResidual});
   tests.push_back({Type::i8, 64, 131, 521, 5, kNorm});
+  for (const Epilogue epilogue : kEpilogues) {
+    for (const int64_t rows : {3, 13})
+      tests.push_back({Type::f32, 0, rows, 45, 37, kBias | kResidual, Data::random, epilogue});
+  }
+  tests.push_back({Type::f16, 0, 13, 45, 64, kBias, Data::random, Epilogue::gelu});
+  tests.push_back({Type::i8, 64, 13, 145, 37, kEveryOption, Data::random, Epilogue::gelu});
+  tests.push_back({Type::f32, 0, 0, 45, 37, kBias | kResidual, Data::random, Epilogue::gelu});
+  tests.push_back({Type::f32, 0, 67, 3, 1031, kBias | kResidual, Data::random, Epilogue::gate});
   // Rows that no GPU's shared memory holds.
   tests.push_back({Type::f16, 0, 1, 16411, 3, kNorm});
   tests.push_back({Type::i8, 64, 1, 40009, 3, kNorm});

@@ -8,6 +8,10 @@ std::vector<Case> all_cases() {
   add_fused_cases(cases);
   add_matmul_cases(cases);
   add_attention_cases(cases);
+  add_product_cases(cases);
+  add_window_cases(cases);
+  add_indexed_cases(cases);
+  add_select_cases(cases);
   return cases;
 }
 

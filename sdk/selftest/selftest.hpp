@@ -25,5 +25,9 @@ void add_opcode_cases(std::vector<Case>& cases);
 void add_fused_cases(std::vector<Case>& cases);
 void add_matmul_cases(std::vector<Case>& cases);
 void add_attention_cases(std::vector<Case>& cases);
+void add_product_cases(std::vector<Case>& cases);
+void add_window_cases(std::vector<Case>& cases);
+void add_indexed_cases(std::vector<Case>& cases);
+void add_select_cases(std::vector<Case>& cases);
 
 }  // namespace ingot::selftest

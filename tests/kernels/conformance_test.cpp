@@ -28,6 +28,11 @@ void run_family(std::string_view family) {
 TEST_CASE("fused steps agree with the reference") { run_family("fused/"); }
 TEST_CASE("matmul steps agree with the reference") { run_family("matmul/"); }
 TEST_CASE("attention steps agree with the reference") { run_family("attention/"); }
+TEST_CASE("conv steps agree with the reference") { run_family("conv/"); }
+TEST_CASE("window steps agree with the reference") { run_family("window/"); }
+TEST_CASE("resample steps agree with the reference") { run_family("resample/"); }
+TEST_CASE("scatter steps agree with the reference") { run_family("scatter/"); }
+TEST_CASE("select steps agree with the reference") { run_family("select/"); }
 
 }  // namespace
 }  // namespace ingot::test

@@ -1,0 +1,108 @@
+#include "sdk/selftest/epilogues.hpp"
+
+#include <bit>
+#include <numbers>
+
+#include "sdk/selftest/error_bounds.hpp"
+
+namespace ingot::selftest {
+namespace {
+
+// Registers.
+constexpr uint8_t kValue = 0, kResidual = 1, kSpare = 2, kLast = kMaxEpilogueRegisters - 1;
+
+constexpr int kRounds = 9;  // of the longest
+
+class Writer {
+ public:
+  explicit Writer(bool has_residual) {
+    program_.instructions.push_back({.op = Opcode::load, .result = kValue, .operand = kProductView});
+    if (has_residual) {
+      program_.instructions.push_back({.op = Opcode::load, .result = kResidual, .operand = kResidualView});
+    } else {
+      constant(0.25F, kResidual);
+    }
+  }
+
+  uint8_t constant(float value, uint8_t result = kSpare) {
+    const auto index = static_cast<uint8_t>(program_.constants.size());
+    program_.constants.push_back(std::bit_cast<uint32_t>(value));
+    program_.instructions.push_back({.op = Opcode::constant, .result = result, .operand = index});
+    return result;
+  }
+
+  uint8_t set(uint8_t result, Opcode op, uint8_t a, uint8_t b = 0, uint8_t c = 0) {
+    program_.instructions.push_back({op, result, a, b, c});
+    return result;
+  }
+
+  void update(Opcode op, uint8_t other) { set(kValue, op, kValue, other); }
+
+  FusedProgram finish() {
+    program_.instructions.push_back({.op = Opcode::store, .a = kValue, .operand = kProductView});
+    program_.phases = {{Level::row, static_cast<uint8_t>(program_.instructions.size())}};
+    return program_;
+  }
+
+ private:
+  FusedProgram program_;
+};
+
+void write_gelu(Writer& code) {
+  code.set(kLast, Opcode::multiply, kValue, code.constant(std::numbers::sqrt2_v<float> / 2));
+  code.set(kLast, Opcode::erf, kLast);
+  code.update(Opcode::multiply, code.set(kLast, Opcode::add, kLast, code.constant(1)));
+  code.update(Opcode::multiply, code.constant(0.5F));
+  code.update(Opcode::add, kResidual);
+}
+
+// x = x * c + r, with each c near -1; and then the larger of x and r.
+void write_longest(Writer& code) {
+  static_assert(2 + 3 * kRounds + 3 == kMaxEpilogueInstructions);
+  for (int i = 0; i < kRounds; ++i) {
+    code.set(kLast, Opcode::multiply, kValue, code.constant(static_cast<float>(i) / 64 - 1, kSpare + i % 3));
+    code.set(kValue, Opcode::add, kLast, kResidual);
+  }
+  code.set(kValue, Opcode::select, code.set(kSpare, Opcode::less, kValue, kResidual), kResidual, kValue);
+}
+
+}  // namespace
+
+std::string suffix_of(Epilogue epilogue) {
+  constexpr const char* kSuffixes[] = {
+      "", ", relu", ", clip", ", relu then add", ", gelu", ", sigmoid gate", ", the longest epilogue"};
+  return kSuffixes[static_cast<int>(epilogue)];
+}
+
+FusedProgram program_of(Epilogue epilogue, bool has_residual) {
+  Writer code(has_residual);
+  switch (epilogue) {
+    case Epilogue::none: return {};
+    case Epilogue::relu:
+    case Epilogue::clip:
+      if (has_residual) code.update(Opcode::add, kResidual);
+      code.update(Opcode::maximum, code.constant(epilogue == Epilogue::relu ? 0 : -0.25F));
+      if (epilogue == Epilogue::clip) code.update(Opcode::minimum, code.constant(0.5F));
+      break;
+    case Epilogue::relu_then_add:
+      code.update(Opcode::maximum, code.constant(0));
+      code.update(Opcode::add, kResidual);
+      break;
+    case Epilogue::gelu: write_gelu(code); break;
+    case Epilogue::gate: code.set(kValue, Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue), kResidual); break;
+    case Epilogue::longest: write_longest(code); break;
+  }
+  return code.finish();
+}
+
+// The reference rounds after each instruction too, so each counts for a whole unit.
+double error_after(Epilogue epilogue, double product_error, double product_size) {
+  switch (epilogue) {
+    case Epilogue::gelu: return 1.13 * product_error + (kErfError + 4 * kUlp) * (product_size + 1);  // its top slope
+    case Epilogue::gate: return product_error / 4 + kSigmoidError + 2 * kUlp;
+    case Epilogue::longest: return product_error + 2 * kRounds * kUlp * (product_size + 2);
+    default: return product_error + kUlp * (product_size + 1);
+  }
+}
+
+}  // namespace ingot::selftest

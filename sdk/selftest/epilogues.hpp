@@ -1,0 +1,32 @@
+// The epilogues that the cases put behind a product.
+#pragma once
+
+#include <string>
+
+#include "model_format/fused_program.hpp"
+
+namespace ingot::selftest {
+
+// Of the product p and the residual r, which is 0.25 where a step has none.
+enum class Epilogue {
+  none,
+  relu,           // max(p + r, 0); without a residual, of p alone
+  clip,           // as relu, to [-0.25, 0.5]
+  relu_then_add,  // max(p, 0) + r
+  gelu,           // gelu(p) + r
+  gate,           // sigmoid(p) * r
+  longest,        // every instruction and register that the format allows
+};
+
+constexpr Epilogue kEpilogues[] = {Epilogue::relu, Epilogue::clip, Epilogue::relu_then_add,
+                                   Epilogue::gelu, Epilogue::gate, Epilogue::longest};
+
+// For the end of a case's name.
+std::string suffix_of(Epilogue epilogue);
+
+FusedProgram program_of(Epilogue epilogue, bool has_residual);
+
+// A bound on a result's error, from that of its product and the most that the product can be. No residual is above 1.
+double error_after(Epilogue epilogue, double product_error, double product_size);
+
+}  // namespace ingot::selftest
