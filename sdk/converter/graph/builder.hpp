@@ -1,40 +1,77 @@
 // Builds a graph from primitives, inferring and checking shapes.
 #pragma once
 
+#include <set>
+#include <tuple>
+
 #include "sdk/converter/graph/graph.hpp"
 
 namespace ingot::converter {
 
 // The first error is kept for finish(). After it, every call returns kNoValue, so callers needn't check each one.
-// A negative axis counts from the end.
+// A negative axis counts from the end. Sizes that must agree, and can't be shown to, become the graph's conditions.
+//
+// The graph is kept canonical: a value is built once however often it is asked for, reshapes and transposes in a row
+// merge, and arithmetic comes before a broadcast that all its inputs share.
 class GraphBuilder {
  public:
+  GraphBuilder() = default;
+  // With the dimensions and conditions of another graph.
+  static GraphBuilder with_sizes_of(const Graph& graph);
+
   // Names the nodes that follow, for steps and for errors.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
   ValueId fail(const Status& status);
+  // The error, if there is one. Building can then go on.
+  Status take_error() { return std::exchange(status_, {}); }
   Result<Graph> finish() &&;
   // The nodes so far, with their types and shapes. Adding one moves them.
   const Graph& graph() const { return graph_; }
 
+  // ---- Sizes
+
   Dim dimension(Dimension dimension);
+  // A dimension whose value is the i32 scalar `count`, from 0 to `limit`.
+  Dim counted_dimension(const std::string& name, ValueId count, const Dim& limit);
+  // These add a condition, unless it always holds. They are false if it never does, which is for the caller to report.
+  bool expect_equal(const Dim& a, const Dim& b);
+  bool expect_at_most(const Dim& a, const Dim& b);
+
+  // ---- Leaves
+
   ValueId input(std::string name, ElementType type, Shape shape);
   ValueId cache(std::string name, Shape shape);
-  ValueId constant(std::string name, ElementType type, Shape shape, ConstantData data);
+  ValueId constant(std::string name, ElementType type, Shape shape, ConstantData data, bool may_be_infinite = false);
   void output(std::string name, ValueId value);
 
-  ValueId fill(double value, ElementType type, Shape shape = {});
+  // A node that is known to be sound, such as one from another graph.
+  ValueId add_node(ElementType type, Shape shape, std::vector<ValueId> inputs, Op op);
+
+  // ---- Views
+
+  ValueId fill(long double value, ElementType type, Shape shape = {});
   ValueId size_value(const Dim& size);
+  ValueId iota(const Dim& count);
   ValueId reshape(ValueId x, Shape shape);
+  // The same value, with an axis's size spelled another way. The two must be equal.
+  ValueId with_size(ValueId x, int axis, const Dim& size);
   ValueId broadcast(ValueId x, const Shape& shape);
+  // Widens `joined` to the shape that both broadcast to. Only a size that is always 1 stretches.
+  bool join_shapes(Shape& joined, const Shape& other);
   ValueId transpose(ValueId x, std::vector<int> order);
   ValueId slice(ValueId x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
+  // For a slice that is known to stay inside.
+  ValueId inner_slice(ValueId x, int axis, const Dim& start, const Dim& count, int64_t step = 1);
   ValueId concat(std::vector<ValueId> parts, int axis);
   // `indices` has the rank of `data`. The two broadcast on the other axes.
   ValueId gather(ValueId data, ValueId indices, int axis);
   // table[indices], for indices of any shape.
   ValueId gather_rows(ValueId table, ValueId indices);
 
-  // Inputs broadcast as in NumPy, and must have one type. Arithmetic is on floats; `add` also takes i32 and i64.
+  // ---- Arithmetic
+
+  // Inputs broadcast as in NumPy, and must have one type. Integers take the opcodes from `select` to `absolute` (but an
+  // i64 doesn't divide) and the bitwise ones, and an i64 `wide_to_int`.
   ValueId apply(Opcode opcode, std::vector<ValueId> inputs);
   ValueId add(ValueId a, ValueId b) { return apply(Opcode::add, {a, b}); }
   ValueId subtract(ValueId a, ValueId b) { return apply(Opcode::subtract, {a, b}); }
@@ -43,13 +80,20 @@ class GraphBuilder {
   ValueId cast(ValueId x, ElementType type);
   ValueId reduce(Opcode opcode, ValueId x, std::vector<int> axes);
 
-  // Composites, which become primitives at once. They work on the last axis.
-  ValueId mean(ValueId x);
+  // Composites, which become primitives at once.
+  ValueId mean(ValueId x, const std::vector<int>& axes = {-1});
   ValueId rms_norm(ValueId x, ValueId weight, float epsilon);
   ValueId silu(ValueId x) { return multiply(x, apply(Opcode::sigmoid, {x})); }
 
-  // x [..., K] times the transpose of a constant [N, K].
+  // ---- Steps of their own, on f32
+
+  // x [..., K] times the transpose of [N, K], which depends on constants alone.
   ValueId matmul(ValueId x, ValueId weights);
+  // [..., M, K] times the transpose of [..., N, K]. The axes in front broadcast.
+  ValueId batch_matmul(ValueId left, ValueId right);
+  // x is [batch, extents..., channels], and `weights` [output channels, taps..., channels / groups].
+  ValueId conv(ValueId x, ValueId weights, std::vector<op::WindowAxis> axes, int groups);
+  ValueId window(ValueId x, std::vector<op::WindowAxis> axes, Pooling pooling);
   // `inputs` is indexed by op::Attention::Input.
   ValueId attention(std::vector<ValueId> inputs, const op::Attention& attributes);
 
@@ -59,13 +103,17 @@ class GraphBuilder {
     return fail(error(Code::invalid_argument, parts...).at("node '", scope_, "'"));
   }
   bool failed() const { return !status_.ok(); }
-  ValueId add_node(ElementType type, Shape shape, std::vector<ValueId> inputs, Op op);
   bool resolve_axis(ValueId x, int& axis);
-  bool join_shapes(Shape& joined, const Shape& other);
+  bool check_shape(const Shape& shape);
+  void add_condition(const Dim& left, const Dim& right, bool or_less);
+  ValueId fit(ValueId x, const Shape& shape, int except = -1);
+  bool check_f32(std::initializer_list<ValueId> values, int least_rank);
 
   Graph graph_;
   Status status_;
   std::string scope_;
+  std::map<std::pair<size_t, std::vector<ValueId>>, std::vector<ValueId>> built_;  // by kind and inputs
+  std::set<std::tuple<Dim, Dim, bool>> conditions_;
 };
 
 }  // namespace ingot::converter

@@ -47,6 +47,31 @@ ConstantData ConstantData::copy_of(std::string name, ElementType type, std::span
   return {source, static_cast<int64_t>(bytes.size()) / element_bytes(type)};
 }
 
+ConstantData ConstantData::borrowed(std::string name, ElementType type, std::shared_ptr<const void> owner, std::span<const std::byte> bytes) {
+  return {std::make_shared<Source>(Source{std::move(name), type, nullptr, {}, bytes.data(), std::move(owner)}), static_cast<int64_t>(bytes.size()) / element_bytes(type)};
+}
+
+ConstantData ConstantData::computed(std::string name, ElementType exact_in, int64_t count, Producer produce) {
+  const ElementType type = is_float(exact_in) ? ElementType::f32 : exact_in;
+  return {std::make_shared<Source>(Source{std::move(name), type, nullptr, {}, nullptr, nullptr, std::move(produce), exact_in}), count};
+}
+
+Result<const std::byte*> ConstantData::Source::bytes() const {
+  if (produce && owned.empty()) {
+    INGOT_ASSIGN(owned, produce());
+  }
+  return produce ? owned.data() : data;
+}
+
+ElementType ConstantData::exact_type() const {
+  ElementType type = ElementType::invalid;
+  for (const Run& run : runs_) {
+    if (run.source->data == nullptr && !run.source->produce) continue;
+    type = type == ElementType::invalid || type == run.source->exact_in ? run.source->exact_in : ElementType::f32;
+  }
+  return type == ElementType::invalid ? ElementType::f32 : type;
+}
+
 ConstantData ConstantData::zeros(int64_t count) {
   return {std::make_shared<Source>(Source{"", ElementType::f32, nullptr, {}, nullptr}), count};
 }
@@ -72,8 +97,10 @@ Status ConstantData::read(int64_t first, std::span<float> values, std::optional<
   for_each_piece(first, static_cast<int64_t>(values.size()),
                  [&](const auto& source, int64_t start, int64_t length, int64_t done) {
                    const std::span<float> to = values.subspan(done, length);
-                   if (source->data == nullptr) return std::fill(to.begin(), to.end(), 0.0F);
-                   const std::byte* from = source->data + start * element_bytes(source->type);
+                   const Result<const std::byte*> bytes = source->bytes();
+if (!bytes.ok()) status = bytes.status();
+if (!bytes.ok() || *bytes == nullptr) return std::fill(to.begin(), to.end(), 0.0F);
+const std::byte* from = *bytes + start * element_bytes(source->type);
                    if (source->type == ElementType::f32) std::memcpy(to.data(), from, to.size_bytes());
                    if (source->type == ElementType::f16) widen<portable::widen_f16>(from, to);
                    if (source->type == ElementType::bf16) widen<portable::widen_bf16>(from, to);
@@ -88,17 +115,22 @@ Result<std::vector<float>> ConstantData::read_all() const {
   return values;
 }
 
-void ConstantData::read_bytes(int64_t first, int64_t count, std::byte* to) const {
+Status ConstantData::read_bytes(int64_t first, int64_t count, std::byte* to) const {
+  Status status;
   for_each_piece(first, count, [&](const auto& source, int64_t start, int64_t length, int64_t done) {
-    const int64_t bytes = element_bytes(source->type);
-    if (length > 0) std::memcpy(to + done * bytes, source->data + start * bytes, length * bytes);
+    const int64_t size = element_bytes(source->type);
+    const Result<const std::byte*> bytes = source->bytes();
+    if (!bytes.ok()) status = bytes.status();
+    if (bytes.ok() && length > 0) std::memcpy(to + done * size, *bytes + start * size, length * size);
   });
+  return status;
 }
 
 void ConstantData::release() const {
   for (const Run& run : runs_) {
     const int64_t bytes = element_bytes(run.source->type);
-    if (run.source->file)
+    if (run.source->produce) run.source->owned = std::vector<std::byte>();
+ if (run.source->file)
       run.source->file->release(
           {run.source->data + run.first * bytes, static_cast<size_t>((run.end - run.begin) * bytes)});
   }

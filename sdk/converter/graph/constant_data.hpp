@@ -2,6 +2,7 @@
 // read once, as the file is written.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,9 +24,18 @@ class ConstantData {
   static ConstantData copy_of(std::string name, std::span<const float> values) {
     return copy_of(std::move(name), ElementType::f32, std::as_bytes(values));
   }
+  // `owner` keeps `bytes` alive.
+  static ConstantData borrowed(std::string name, ElementType type, std::shared_ptr<const void> owner, std::span<const std::byte> bytes);
+  // Values that are computed when they are read, and kept until release(). They are f32 if they are floats, and
+  // `exact_in` holds them all.
+  using Producer = std::function<Result<std::vector<std::byte>>()>;
+  static ConstantData computed(std::string name, ElementType exact_in, int64_t count, Producer produce);
   static ConstantData zeros(int64_t count);
 
   int64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }  // in elements
+
+  // A type that holds every value: that of their source, if they all have the same.
+  ElementType exact_type() const;
 
   // Adds `count` of another's elements, from `first` on.
   void append(const ConstantData& other, int64_t first, int64_t count);
@@ -36,9 +46,9 @@ class ConstantData {
   Result<std::vector<float>> read_all() const;
 
   // Of data that all has one type.
-  void read_bytes(int64_t first, int64_t count, std::byte* to) const;
+  Status read_bytes(int64_t first, int64_t count, std::byte* to) const;
 
-  // Lets the system drop the mapped pages that were read.
+  // Frees what was computed, and lets the system drop the mapped pages that were read.
   void release() const;
 
  private:
@@ -46,8 +56,13 @@ class ConstantData {
     std::string name;
     ElementType type;
     std::shared_ptr<const MappedFile> file;
-    std::vector<std::byte> owned;
-    const std::byte* data;  // none for zeros
+    mutable std::vector<std::byte> owned;
+    const std::byte* data;  // none for zeros, and for what is computed
+    std::shared_ptr<const void> owner = nullptr;
+    Producer produce = nullptr;
+    ElementType exact_in = type;
+
+    Result<const std::byte*> bytes() const;
   };
   struct Run {
     std::shared_ptr<const Source> source;

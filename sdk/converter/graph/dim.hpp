@@ -2,46 +2,81 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <vector>
+
+#include "model_format/sizes.hpp"
 
 namespace ingot::converter {
 
-// A polynomial in the dimensions, kept in one canonical form: sizes are equal for all values exactly if they compare
-// equal. Dimensions are never negative.
+// A polynomial in atoms, kept in one canonical form. Sizes that compare equal are equal for all values of the
+// dimensions. The converse holds if every atom is a dimension.
 class Dim {
  public:
-  using Monomial = std::vector<int>;  // dimensions' indices, sorted
+  struct Atom;  // a dimension, or the quotient, minimum or maximum of two sizes
+  using Monomial = std::vector<std::shared_ptr<const Atom>>;  // sorted
   struct ByDegree {
-    bool operator()(const Monomial& a, const Monomial& b) const {
-      return a.size() != b.size() ? a.size() < b.size() : a < b;
-    }
+    bool operator()(const Monomial& a, const Monomial& b) const;
   };
   using Terms = std::map<Monomial, int64_t, ByDegree>;  // no coefficient is 0
 
   Dim(int64_t constant = 0) { add({}, constant); }
-  static Dim dimension(int index);
+  static Dim dimension(int index, Interval range);
 
   const Terms& terms() const { return terms_; }
   std::optional<int64_t> constant() const;
-  bool never_negative() const;                              // false if that can't be shown
-  std::optional<Dim> divided_by(const Dim& divisor) const;  // if it divides for all values
+  std::optional<int> as_dimension() const;
+  void for_each_dimension(const std::function<void(int)>& visit) const;
+  int atom_count() const;
+
+  // A coefficient that passes ±kMaxSize stops one beyond it, and makes the size vast.
+  bool is_vast() const;
+  Interval range() const;
+  int64_t at(std::span<const int64_t> dimensions) const;
+  bool never_negative() const { return never_negative(4); }  // false if that can't be shown
+  std::optional<Dim> divided_by(const Dim& divisor) const;    // if it divides for all values
+  // "(height + 1) / 2"
+  std::string text(std::span<const Dimension> dimensions) const;
 
   friend Dim operator+(Dim a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
-  friend bool operator==(const Dim& a, const Dim& b) { return a.terms_ == b.terms_; }
-  friend bool operator<(const Dim& a, const Dim& b) { return a.terms_ < b.terms_; }  // an order for maps, not of values
+  friend Dim floor_div(const Dim& a, const Dim& b);  // 0 unless b is above 0
+  friend Dim min(const Dim& a, const Dim& b);
+  friend Dim max(const Dim& a, const Dim& b);
+  friend bool operator==(const Dim& a, const Dim& b) { return compare(a, b) == 0; }
+  friend bool operator<(const Dim& a, const Dim& b) { return compare(a, b) < 0; }  // an order for maps, not of values
 
  private:
+  static int compare(const Dim& a, const Dim& b);
+  static int compare(const Monomial& a, const Monomial& b);
+  static int compare(const Atom& a, const Atom& b);
+  static Dim of(Monomial monomial, int64_t coefficient = 1);
+  static Dim of(SizeOp op, const Dim& a, const Dim& b);
   void add(const Monomial& monomial, int64_t coefficient);
+  bool grows_from_zero() const;
+  bool never_negative(int effort) const;
 
   Terms terms_;
 };
 
+struct Dim::Atom {
+  SizeOp op;
+  int dimension;
+  Dim a, b;
+  Interval range;
+};
+
+inline Dim ceil_div(const Dim& a, const Dim& b) { return floor_div(a + b - 1, b); }
+using ingot::ceil_div;
+
 using Shape = std::vector<Dim>;
 
-Dim element_count(const Shape& shape);
+Dim element_count(std::span<const Dim> shape);
 
 }  // namespace ingot::converter

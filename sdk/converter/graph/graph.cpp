@@ -1,8 +1,48 @@
 #include "sdk/converter/graph/graph.hpp"
 
+#include <algorithm>
+
 namespace ingot::converter {
 
+Node::Node(std::string name, ElementType type, Shape shape, std::vector<ValueId> inputs, Op op)
+    : name(std::move(name)), type(type), shape(std::move(shape)), inputs(std::move(inputs)), op(std::move(op)) {}
+Node::Node(const Node& other) = default;
+Node::Node(Node&& other) noexcept = default;
+Node& Node::operator=(const Node& other) = default;
+Node& Node::operator=(Node&& other) noexcept = default;
+Node::~Node() = default;
+
+bool Node::is_own_step() const {
+  return std::visit([]<class Kind>(const Kind&) { return std::is_base_of_v<op::OwnStep, Kind>; }, op);
+}
+
+bool Node::only_reshapes() const {
+  const auto* transpose = as<op::Transpose>();
+  if (transpose == nullptr) return is<op::Reshape>();
+  std::vector<int> moved;
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (shape[axis] != 1) moved.push_back(transpose->order[axis]);
+  }
+  return std::is_sorted(moved.begin(), moved.end());
+}
+
+void Node::for_each_dimension(const std::function<void(int)>& visit) const {
+  for (const Dim& size : shape) size.for_each_dimension(visit);
+  if (const auto* value = as<op::SizeValue>()) value->size.for_each_dimension(visit);
+  if (const auto* slice = as<op::Slice>()) slice->start.for_each_dimension(visit);
+  if (!is<op::Conv, op::Window>()) return;
+  for (const op::WindowAxis& axis : is<op::Conv>() ? as<op::Conv>()->axes : as<op::Window>()->axes) {
+    for (const Dim* size : {&axis.taps, &axis.before, &axis.after}) size->for_each_dimension(visit);
+  }
+}
+
 ValueId Graph::add(Node node) {
+  node.origin = Origin::constants;
+  node.for_each_dimension([&](int) { node.origin = Origin::sizes; });
+  if (node.is<op::Input, op::Cache, op::Count>()) node.origin = Origin::data;
+  for (const ValueId input : node.inputs) {
+    if (input != kNoValue) node.origin = std::max(node.origin, nodes[input].origin);
+  }
   nodes.push_back(std::move(node));
   return size() - 1;
 }
@@ -15,6 +55,7 @@ std::vector<int> Graph::count_reads() const {
   std::vector<int> reads(nodes.size());
   for (const ValueId output : outputs) ++reads[output];
   for (ValueId id = size() - 1; id >= 0; --id) {
+    if (nodes[id].is<op::Count>()) ++reads[id];
     for (const ValueId input : nodes[id].inputs) {
       if (reads[id] > 0 && input != kNoValue) ++reads[input];
     }
@@ -22,17 +63,14 @@ std::vector<int> Graph::count_reads() const {
   return reads;
 }
 
+ValueId Graph::behind_reshapes(ValueId id) const {
+  while (nodes[id].only_reshapes()) id = nodes[id].inputs[0];
+  return id;
+}
+
 std::string Graph::describe(const Shape& shape) const {
   std::string text;
-  for (const Dim& size : shape) {
-    std::string sum;
-    for (const auto& [monomial, coefficient] : size.terms()) {
-      std::string term = coefficient == 1 && !monomial.empty() ? "" : concat(coefficient);
-      for (const int index : monomial) term += concat(term.empty() ? "" : " * ", dimensions[index].name);
-      sum = sum.empty() ? term : concat(term, " + ", sum);
-    }
-    text += concat(text.empty() ? "" : ", ", sum.empty() ? "0" : sum);
-  }
+  for (const Dim& size : shape) text += concat(text.empty() ? "" : ", ", size.text(dimensions));
   return concat("[", text, "]");
 }
 

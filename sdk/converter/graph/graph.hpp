@@ -2,12 +2,9 @@
 #pragma once
 
 #include <string>
-#include <variant>
 #include <vector>
 
-#include "model_format/schedule.hpp"
-#include "sdk/converter/graph/constant_data.hpp"
-#include "sdk/converter/graph/dim.hpp"
+#include "sdk/converter/graph/ops.hpp"
 
 namespace ingot::converter {
 
@@ -15,78 +12,8 @@ namespace ingot::converter {
 using ValueId = int32_t;
 constexpr ValueId kNoValue = -1;
 
-namespace op {
-
-// ---- Leaves: they have memory of their own.
-
-struct Input {};
-struct Cache {};  // state in the kv_cache layout, which one attention node updates
-struct Constant {
-  ConstantData data;
-  // How the file will hold it. Float data as i8 is quantized, with a scale for each row.
-  ElementType stored_type = ElementType::invalid;
-  Layout layout = Layout::row_major;
-  bool may_be_infinite = false;  // as a mask may, and a weight may not
-};
-
-// ---- Views: they only decide where a value is read, so every reader can have its own copy.
-
-struct Fill {
-  double value;
-};
-struct SizeValue {  // an i32 scalar
-  Dim size;
-};
-struct Reshape {};
-struct Broadcast {};  // keeps the rank, and stretches axes of size 1
-struct Transpose {
-  std::vector<int> order;  // axis i is the input's axis order[i]
-};
-struct Slice {
-  int axis;
-  Dim start;
-  int64_t step;
-};
-struct Concat {
-  int axis;
-};
-struct Gather {  // data[..., indices[i, j, k], ...], with indices in the result's shape
-  int axis;
-};
-
-// ---- Arithmetic that fuses.
-
-struct Elementwise {  // its inputs have its shape
-  Opcode opcode;
-};
-struct Cast {};
-struct Reduce {  // keeps the reduced axes, with size 1
-  Opcode opcode;
-  std::vector<int> axes;
-};
-
-// ---- Steps of their own. model_format/schedule.hpp says what they compute. An absent input is kNoValue.
-
-struct MatMul {
-  enum Input { kInput, kWeights, kNorm, kBias, kResidual, kInputCount };
-  float norm_epsilon = 0;
-  int activation_block = 0;
-  Gate gate = Gate::none;
-};
-struct Attention {
-  enum Input { kQkv, kSlots, kPositions, kCache, kQueryNorm, kKeyNorm, kRotary, kKeyCenter, kInputCount };
-  int heads = 0;
-  float scale = 1;
-  int window = 0;
-  Dim span;
-  float norm_epsilon = 0;
-};
-
-}  // namespace op
-
-using Op =
-    std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Reshape, op::Broadcast, op::Transpose,
-                 op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast, op::Reduce, op::MatMul, op::Attention>;
+// The most that a value depends on.
+enum class Origin : uint8_t { constants, sizes, data };
 
 struct Node {
   std::string name;
@@ -94,6 +21,15 @@ struct Node {
   Shape shape;
   std::vector<ValueId> inputs;
   Op op;
+  Origin origin = Origin::data;  // set by Graph::add
+
+  // Out of line, as the variant's are long to compile.
+  Node(std::string name, ElementType type, Shape shape, std::vector<ValueId> inputs, Op op);
+  Node(const Node& other);
+  Node(Node&& other) noexcept;
+  Node& operator=(const Node& other);
+  Node& operator=(Node&& other) noexcept;
+  ~Node();
 
   template <class Kind>
   const Kind* as() const {
@@ -108,16 +44,33 @@ struct Node {
     return (std::holds_alternative<Kinds>(op) || ...);
   }
 
+  int rank() const { return static_cast<int>(shape.size()); }
   bool is_leaf() const { return is<op::Input, op::Cache, op::Constant>(); }
-  bool is_arithmetic() const { return is<op::Elementwise, op::Cast, op::Reduce>(); }
-  bool is_own_step() const { return is<op::MatMul, op::Attention>(); }
+  bool is_arithmetic() const { return is<op::Elementwise, op::Cast, op::Reduce, op::Count>(); }
+  bool is_own_step() const;
+  bool is_product() const { return is<op::MatMul, op::Conv>(); }
   bool is_view() const { return !is_leaf() && !is_arithmetic() && !is_own_step(); }
+  // Whether its elements are its input's, in the same order.
+  bool only_reshapes() const;
+  bool applies(Opcode opcode) const { return is<op::Elementwise>() && as<op::Elementwise>()->opcode == opcode; }
+
+  // Of its shape and its operation.
+  void for_each_dimension(const std::function<void(int)>& visit) const;
 };
 
-// A node comes after its inputs, unless they are leaves. So a pass rewrites the last node of a pattern in place, and
-// adds the constants that it needs at the end. Nodes that no output depends on are ignored.
+// format::Condition, before its sizes have ids.
+struct Condition {
+  Dim left, right;
+  bool or_less = false;
+  std::string origin;
+};
+
+// A node comes after its inputs, unless they are leaves, and after the count of any dimension that it uses. So a pass
+// may rewrite the last node of a pattern in place, and add the constants that it needs at the end. Nodes that no output
+// or count depends on are ignored.
 struct Graph {
   std::vector<Dimension> dimensions;
+  std::vector<Condition> conditions;
   std::vector<Node> nodes;
   std::vector<ValueId> outputs;  // distinct, and not leaves
 
@@ -129,8 +82,12 @@ struct Graph {
   ValueId add(Node node);
   ValueId add_constant(std::string name, ElementType type, Shape shape, ConstantData data);
 
-  // How often each value is read by a node that an output depends on, counting an output as a read.
+  // How often each value is read by a node that isn't ignored. Being an output or a count is one more read.
   std::vector<int> count_reads() const;
+
+  // Reshapes move nothing, so a step of its own reads the value behind them.
+  ValueId behind_reshapes(ValueId id) const;
+  ValueId before_broadcast(ValueId id) const { return nodes[id].is<op::Broadcast>() ? nodes[id].inputs[0] : id; }
 
   // "[tokens, 576]"
   std::string describe(const Shape& shape) const;

@@ -48,7 +48,7 @@ Status copy_integers(const op::Constant& constant, const format::ByteSink& sink)
   for (int64_t first = 0; first < constant.data.size(); first += kPiece) {
     const int64_t count = std::min(kPiece, constant.data.size() - first);
     bytes.resize(count * element_bytes(constant.stored_type));
-    constant.data.read_bytes(first, count, bytes.data());
+    INGOT_TRY(constant.data.read_bytes(first, count, bytes.data()));
     INGOT_TRY(sink(bytes));
   }
   return {};

@@ -1,0 +1,102 @@
+// The builder's arithmetic that fuses.
+#include <algorithm>
+
+#include "sdk/converter/graph/builder.hpp"
+
+namespace ingot::converter {
+namespace {
+
+bool is_bitwise(Opcode opcode) { return opcode >= Opcode::bit_and && opcode <= Opcode::bit_xor; }
+
+bool takes(Opcode opcode, ElementType type) {
+  if (is_float(type)) return opcode >= Opcode::select && opcode < Opcode::add_int;
+  if (opcode == Opcode::select || opcode == Opcode::equal || is_bitwise(opcode)) return true;
+  if (type == ElementType::boolean) return opcode >= Opcode::maximum && opcode <= Opcode::less;
+  if (opcode == Opcode::divide || opcode == Opcode::wide_to_int) return (type == ElementType::i64) == (opcode == Opcode::wide_to_int);
+  return opcode >= Opcode::add && opcode <= Opcode::absolute;
+}
+
+ElementType result_type(Opcode opcode, ElementType type) {
+  if (opcode == Opcode::less || opcode == Opcode::equal) return ElementType::boolean;
+  return opcode == Opcode::wide_to_int ? ElementType::i32 : type;
+}
+
+}  // namespace
+
+ValueId GraphBuilder::apply(Opcode opcode, std::vector<ValueId> inputs) {
+  if (failed()) return kNoValue;
+  if (inputs.empty() || std::ssize(inputs) != (opcode == Opcode::wide_to_int ? 1 : registers_read(opcode)))
+    return refuse("'", name_of(opcode), "' doesn't take ", inputs.size(), " values");
+  const ElementType type = graph_[inputs.back()].type;
+  if (!takes(opcode, type)) return refuse("'", name_of(opcode), "' doesn't take ", name_of(type));
+  Shape shape;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Node& input = graph_[inputs[i]];
+    const ElementType expected = opcode == Opcode::select && i == 0 ? ElementType::boolean : type;
+    if (input.type != expected)
+      return refuse("'", name_of(opcode), "' is given ", name_of(input.type), " as input ", i, ", and needs ", name_of(expected));
+    if (!join_shapes(shape, input.shape)) return kNoValue;
+  }
+
+  // It is computed only along the axes on which some input varies.
+  Shape varying(shape.size(), 1);
+  for (ValueId& input : inputs) {
+    input = fit(input, shape);
+    if (failed()) return kNoValue;
+    const auto* scalar = graph_[input].as<op::Fill>();
+    input = scalar != nullptr ? fill(scalar->value, graph_[input].type) : graph_.before_broadcast(input);
+    for (int axis = 0; axis < graph_[input].rank(); ++axis) {
+      if (graph_[input].shape[axis] != 1) varying[axis] = shape[axis];
+    }
+  }
+  for (ValueId& input : inputs) input = broadcast(input, varying);
+  return broadcast(add_node(result_type(opcode, type), varying, std::move(inputs), op::Elementwise{opcode}), shape);
+}
+
+ValueId GraphBuilder::cast(ValueId x, ElementType type) {
+  if (failed() || graph_[x].type == type) return x;
+  const Shape shape = graph_[x].shape;
+  const auto* scalar = graph_[x].as<op::Fill>();
+  x = scalar != nullptr ? fill(scalar->value, graph_[x].type) : graph_.before_broadcast(x);
+  return broadcast(add_node(type, graph_[x].shape, {x}, op::Cast{}), shape);
+}
+
+ValueId GraphBuilder::reduce(Opcode opcode, ValueId x, std::vector<int> axes) {
+  if (failed()) return kNoValue;
+  if (!is_reduction(opcode) || !is_float(graph_[x].type))
+    return refuse("'", name_of(opcode), "' doesn't reduce ", name_of(graph_[x].type));
+  Shape shape = graph_[x].shape;
+  for (int& axis : axes) {
+    if (!resolve_axis(x, axis)) return kNoValue;
+    shape[axis] = 1;
+  }
+  if (shape == graph_[x].shape) return x;
+  if (element_count(graph_[x].shape) == 0)
+    return fill(opcode == Opcode::reduce_sum ? 0 : -INFINITY, graph_[x].type, std::move(shape));
+  std::sort(axes.begin(), axes.end());
+  return add_node(graph_[x].type, std::move(shape), {x}, op::Reduce{opcode, std::move(axes)});
+}
+
+ValueId GraphBuilder::mean(ValueId x, const std::vector<int>& axes) {
+  if (failed()) return kNoValue;
+  const ElementType type = graph_[x].type;
+  // A size cast to a 16-bit float would be rounded, so the division is in f32.
+  const ValueId sum = reduce(Opcode::reduce_sum, cast(x, ElementType::f32), axes);
+  if (failed()) return kNoValue;
+  Dim size = 1;
+  for (int axis = 0; axis < graph_[x].rank(); ++axis) {
+    if (graph_[sum].shape[axis] == 1) size = size * graph_[x].shape[axis];
+  }
+  const ValueId count = size.constant() ? fill(*size.constant(), ElementType::f32) : cast(size_value(size), ElementType::f32);
+  return cast(divide(sum, count), type);
+}
+
+ValueId GraphBuilder::rms_norm(ValueId x, ValueId weight, float epsilon) {
+  if (failed()) return kNoValue;
+  const ElementType type = graph_[x].type;
+  const ValueId wide = cast(x, ElementType::f32), squares = mean(multiply(wide, wide));
+  const ValueId factor = apply(Opcode::rsqrt, {add(squares, fill(epsilon, ElementType::f32))});
+  return multiply(cast(multiply(wide, factor), type), weight);
+}
+
+}  // namespace ingot::converter

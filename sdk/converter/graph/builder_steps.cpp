@@ -1,0 +1,98 @@
+// The builder's nodes that are steps of their own.
+#include "sdk/converter/graph/builder.hpp"
+
+namespace ingot::converter {
+namespace {
+
+constexpr ElementType kF32 = ElementType::f32;
+
+// [batch, points..., channels]
+Shape image_shape(const Dim& batch, const std::vector<op::WindowAxis>& axes, const Dim& channels) {
+  Shape shape = {batch};
+  for (const op::WindowAxis& axis : axes) shape.push_back(axis.points);
+  shape.push_back(channels);
+  return shape;
+}
+
+}  // namespace
+
+bool GraphBuilder::check_f32(std::initializer_list<ValueId> values, int least_rank) {
+  for (const ValueId id : values) {
+    if (!failed() && (graph_[id].type != kF32 || graph_[id].rank() < least_rank)) {
+      refuse("it takes floats with ", least_rank, " axes or more, not ", name_of(graph_[id].type), " ", graph_.describe(graph_[id].shape));
+    }
+  }
+  return !failed();
+}
+
+ValueId GraphBuilder::matmul(ValueId x, ValueId weights) {
+  if (!check_f32({x, weights}, 1)) return kNoValue;
+  const Shape right = graph_[weights].shape;
+  Shape shape = graph_[x].shape;
+  if (graph_[weights].origin != Origin::constants || right.size() != 2 || !expect_equal(shape.back(), right[1])) {
+    return refuse("a matmul takes [..., K] and a constant [N, K], not ", graph_.describe(shape), " and ", graph_.describe(right));
+  }
+  shape.back() = right[0];
+  if (element_count(right) == 0) return fill(0, kF32, std::move(shape));
+  return add_node(kF32, std::move(shape), {with_size(x, -1, right[1]), weights, kNoValue, kNoValue, kNoValue}, op::MatMul{});
+}
+
+ValueId GraphBuilder::batch_matmul(ValueId left, ValueId right) {
+  if (!check_f32({left, right}, 2)) return kNoValue;
+  const Shape a = graph_[left].shape, b = graph_[right].shape;
+  if (!expect_equal(a.back(), b.back()))
+    return refuse("the rows of ", graph_.describe(a), " and of ", graph_.describe(b), " differ in length");
+  Shape front(a.begin(), a.end() - 2);
+  if (!join_shapes(front, {b.begin(), b.end() - 2})) return kNoValue;
+  const Dim inner = front.empty() ? 1 : front.back();
+  const Dim outer = front.empty() ? 1 : element_count(std::span(front).first(front.size() - 1));
+  const Dim &rows = a[a.size() - 2], &columns = b[b.size() - 2], &depth = a.back();
+  const auto with_front = [&](const Dim& height, const Dim& width) {
+    Shape shape = front;
+    shape.insert(shape.end(), {height, width});
+    return shape;
+  };
+  if (depth == 0) return fill(0, kF32, with_front(rows, columns));
+  const auto operand = [&](ValueId x, const Dim& height) {
+    return reshape(broadcast(with_size(x, -1, depth), with_front(height, depth)), {outer, inner, height, depth});
+  };
+  return reshape(add_node(kF32, {outer, inner, rows, columns}, {operand(left, rows), operand(right, columns)}, op::BatchMatMul{}), with_front(rows, columns));
+}
+
+ValueId GraphBuilder::conv(ValueId x, ValueId weights, std::vector<op::WindowAxis> axes, int groups) {
+  if (!check_f32({x, weights}, 2)) return kNoValue;
+  const Shape filter = graph_[weights].shape;
+  const Dim &width = filter.front(), &depth = filter.back();
+  if (axes.size() > kMaxWindowAxes || filter.size() != axes.size() + 2 || filter.size() != graph_[x].shape.size() ||
+      groups < 1 || !expect_equal(floor_div(width, groups) * groups, width) || !expect_equal(graph_[x].shape.back(), depth * groups)) {
+    return refuse("with channels last, weights of ", graph_.describe(filter), " in ", groups, " groups don't suit an input of ", graph_.describe(graph_[x].shape));
+  }
+  Shape shape = image_shape(graph_[x].shape[0], axes, width);
+  if (element_count(filter) == 0) return fill(0, kF32, std::move(shape));
+  op::Conv conv{{}, std::move(axes), groups, groups > 1 && depth == 1 && width == groups};
+  weights = reshape(weights, {width, element_count(std::span(filter).subspan(1))});
+  if (conv.depthwise) weights = transpose(weights, {1, 0});
+  return add_node(kF32, std::move(shape), {with_size(x, -1, depth * groups), weights, kNoValue, kNoValue, kNoValue}, std::move(conv));
+}
+
+ValueId GraphBuilder::window(ValueId x, std::vector<op::WindowAxis> axes, Pooling pooling) {
+  if (!check_f32({x}, 2)) return kNoValue;
+  const Shape& input = graph_[x].shape;
+  if (axes.size() > kMaxWindowAxes || input.size() != axes.size() + 2)
+    return refuse("a window with ", axes.size(), " axes doesn't suit ", graph_.describe(input));
+  Shape shape = image_shape(input[0], axes, input.back());
+  return add_node(pooling == Pooling::arg_maximum ? ElementType::i32 : kF32, std::move(shape), {x}, op::Window{{}, std::move(axes), pooling});
+}
+
+ValueId GraphBuilder::attention(std::vector<ValueId> inputs, const op::Attention& attributes) {
+  if (failed()) return kNoValue;
+  inputs.resize(op::Attention::kInputCount, kNoValue);
+  const Shape &qkv = graph_[inputs[op::Attention::kQkv]].shape, &cache = graph_[inputs[op::Attention::kCache]].shape;
+  if (qkv.size() != 2 || cache.size() != 4 || qkv[1] != (cache[1] * 2 + attributes.heads) * cache[3]) {
+    return refuse("queries, keys and values of ", graph_.describe(qkv), " don't suit a cache of ",
+                  graph_.describe(cache));
+  }
+  return add_node(kF32, {qkv[0], cache[3] * attributes.heads}, std::move(inputs), attributes);
+}
+
+}  // namespace ingot::converter

@@ -1,0 +1,148 @@
+// What the nodes of a graph compute.
+#pragma once
+
+#include <cmath>
+#include <variant>
+
+#include "model_format/layout.hpp"
+#include "model_format/steps.hpp"
+#include "sdk/converter/graph/constant_data.hpp"
+#include "sdk/converter/graph/dim.hpp"
+
+namespace ingot::converter {
+namespace op {
+
+// Two nodes give one value if they have the same inputs, type and shape, and their operations compare equal or are
+// empty.
+
+// ---- Leaves: they have memory of their own.
+
+struct Input {};
+struct Cache {};  // state in the kv_cache layout, which one attention node updates
+struct Constant {
+  ConstantData data;
+  // How the file will hold it. Float data as i8 is quantized, with a scale for each row.
+  ElementType stored_type = ElementType::invalid;
+  Layout layout = Layout::row_major;
+  bool may_be_infinite = false;  // as a mask may, and a weight may not
+};
+
+// ---- Views: they only decide where a value is read, so every reader can have its own copy.
+
+struct Fill {
+  long double value;  // holds every i64
+  bool operator==(const Fill& other) const { return value == other.value && std::signbit(value) == std::signbit(other.value); }
+};
+struct SizeValue {  // an i32 scalar
+  Dim size;
+  bool operator==(const SizeValue&) const = default;
+};
+struct Iota {};  // i32 [n]: 0, 1, 2...
+struct Reshape {};
+struct Broadcast {};  // keeps the rank, and stretches axes of size 1
+struct Transpose {
+  std::vector<int> order;  // axis i is the input's axis order[i]
+  bool operator==(const Transpose&) const = default;
+};
+struct Slice {
+  int axis;
+  Dim start;
+  int64_t step;
+  bool operator==(const Slice&) const = default;
+};
+struct Concat {
+  int axis;
+  bool operator==(const Concat&) const = default;
+};
+struct Gather {  // data[..., indices[i, j, k], ...], with indices in the result's shape
+  int axis;
+  bool operator==(const Gather&) const = default;
+};
+
+// ---- Arithmetic that fuses.
+
+struct Elementwise {  // its inputs have its shape. On integers, the opcodes for floats stand for their like.
+  Opcode opcode;
+  bool operator==(const Elementwise&) const = default;
+};
+struct Cast {};  // to an integer, it rounds towards 0 and wraps
+struct Reduce {  // keeps the reduced axes, with size 1
+  Opcode opcode;
+  std::vector<int> axes;
+  bool operator==(const Reduce&) const = default;
+};
+struct Count {  // its input, an i32 scalar, as the value of a dimension
+  int dimension;
+  Dim limit;
+};
+
+// ---- Steps of their own. model_format/steps.hpp says what they compute. An absent input is kNoValue.
+
+struct OwnStep {
+  bool operator==(const OwnStep&) const = default;
+};
+// With weights that have a row for each channel of the result.
+struct Product : OwnStep {
+  enum Input { kInput, kWeights, kNorm, kBias, kResidual, kInputCount };
+  std::shared_ptr<const FusedProgram> epilogue;
+  bool operator==(const Product&) const = default;
+};
+struct MatMul : Product {
+  float norm_epsilon = 0;
+  int activation_block = 0;
+  Gate gate = Gate::none;
+  bool operator==(const MatMul&) const = default;
+};
+struct WindowAxis {
+  Dim points;  // of the result
+  Dim taps, before, after;
+  int stride = 1, dilation = 1;
+  bool operator==(const WindowAxis&) const = default;
+};
+struct Conv : Product {  // it takes no norm
+  std::vector<WindowAxis> axes;
+  int groups = 1;
+  bool depthwise = false;  // its weights then have a column for each channel
+  bool operator==(const Conv&) const = default;
+};
+struct Window : OwnStep {
+  std::vector<WindowAxis> axes;
+  Pooling pooling = Pooling::invalid;
+  bool operator==(const Window&) const = default;
+};
+struct Attention : OwnStep {
+  enum Input { kQkv, kSlots, kPositions, kCache, kQueryNorm, kKeyNorm, kRotary, kKeyCenter, kInputCount };
+  int heads = 0;
+  float scale = 1;
+  int window = 0;
+  Dim span;
+  float norm_epsilon = 0;
+  bool operator==(const Attention&) const = default;
+};
+struct BatchMatMul : OwnStep {};  // left, right
+struct DenseAttention : OwnStep {
+  enum Input { kQueries, kKeys, kValues, kMask };
+  float scale = 1;
+  bool nan_as_zero = false;
+  bool operator==(const DenseAttention&) const = default;
+};
+struct Resample : OwnStep {};  // input, indices, weights
+struct Scatter : OwnStep {     // input, indices, updates
+  Update update = Update::invalid;
+  bool operator==(const Scatter&) const = default;
+};
+struct TopK : OwnStep {};
+struct Scan : OwnStep {
+  bool multiply = false;
+  bool operator==(const Scan&) const = default;
+};
+struct Suppress : OwnStep {};  // boxes, scores, thresholds
+
+}  // namespace op
+
+using Op = std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Iota, op::Reshape, op::Broadcast,
+                        op::Transpose, op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast, op::Reduce, op::Count,
+                        op::MatMul, op::Conv, op::Window, op::Attention, op::BatchMatMul, op::DenseAttention,
+                        op::Resample, op::Scatter, op::TopK, op::Scan, op::Suppress>;
+
+}  // namespace ingot::converter
