@@ -5,12 +5,19 @@ add_subdirectory(import/text)
 # From a graph to a file. It needs none of the importers' dependencies.
 ingot_library(ingot_compiler
   SOURCES compile.cpp
-          graph/builder.cpp graph/constant_data.cpp graph/dim.cpp graph/graph.cpp
+          graph/builder.cpp graph/builder_arithmetic.cpp graph/builder_steps.cpp graph/builder_views.cpp
+          graph/constant_data.cpp graph/dim.cpp graph/graph.cpp graph/known_values.cpp graph/rewriter.cpp
           import/decoder_graph.cpp
-          passes/fold_into_matmuls.cpp passes/separate_weights.cpp
+          passes/canonicalize_arithmetic.cpp passes/evaluate.cpp passes/fold_affine_maps.cpp passes/fold_constants.cpp
+          passes/fold_epilogues.cpp passes/fold_into_matmuls.cpp passes/recognize_attention.cpp
+          passes/separate_weights.cpp passes/sink_transposes.cpp
           quantize/assign_precision.cpp quantize/encode_weights.cpp quantize/level_cached_keys.cpp
-          schedule/expression.cpp schedule/fuse.cpp schedule/index_space.cpp schedule/lower_group.cpp schedule/pack.cpp
-  PUBLIC ingot_format)
+          schedule/build_schedule.cpp schedule/expression.cpp schedule/fuse.cpp schedule/index_space.cpp
+          schedule/lower_group.cpp schedule/operands.cpp schedule/pack.cpp schedule/scalars.cpp
+  PUBLIC ingot_format
+  PRIVATE ingot_backends)
+# Graphs are small, and this code is long to optimize.
+target_compile_options(ingot_compiler PRIVATE $<$<CONFIG:Release>:-O1>)
 # These two touch every weight.
 set_source_files_properties(graph/constant_data.cpp quantize/encode_weights.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")

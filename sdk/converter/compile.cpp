@@ -1,23 +1,28 @@
 #include "sdk/converter/compile.hpp"
 
-#include "sdk/converter/passes/fold_into_matmuls.hpp"
-#include "sdk/converter/passes/separate_weights.hpp"
+#include "sdk/converter/passes/passes.hpp"
 #include "sdk/converter/quantize/quantize.hpp"
 
 namespace ingot::converter {
 
-Status compile(Graph graph, const Precision& precision, std::vector<format::Metadata> metadata, const std::string& path,
-               const PackProgress& progress) {
-  fold_biases(graph);
-  join_sibling_matmuls(graph);
-  fold_gates(graph);
-  fold_residuals(graph);
-  fold_norms(graph);
+Status compile(Graph graph, const std::string& path, const CompileOptions& options) {
+  const bool fusing = options.fusion == Fusion::on;
+  if (fusing) INGOT_TRY(recognize_attention(graph));
+  INGOT_TRY(canonicalize_arithmetic(graph));
+  INGOT_TRY(sink_transposes(graph));
+  if (fusing) INGOT_TRY(fold_affine_maps(graph));
+  fold_constants(graph);
+  if (fusing) {
+    join_sibling_matmuls(graph);
+    fold_gates(graph);
+    fold_epilogues(graph);
+    fold_norms(graph);
+  }
   separate_weights(graph);
-  assign_precision(graph, precision);
+  assign_precision(graph, options.precision);
   INGOT_TRY(level_cached_keys(graph));
-  INGOT_ASSIGN(const auto steps, fuse(graph));
-  return pack(graph, steps, std::move(metadata), path, progress);
+  INGOT_ASSIGN(const auto steps, fuse(graph, options.fusion));
+  return pack(graph, steps, options.metadata, path, options.progress);
 }
 
 }  // namespace ingot::converter

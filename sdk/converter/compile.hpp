@@ -6,7 +6,13 @@
 
 namespace ingot::converter {
 
-Status compile(Graph graph, const Precision& precision, std::vector<format::Metadata> metadata, const std::string& path,
-               const PackProgress& progress = {});
+struct CompileOptions {
+  Precision precision;
+  Fusion fusion = Fusion::on;
+  std::vector<format::Metadata> metadata;
+  PackProgress progress;
+};
+
+Status compile(Graph graph, const std::string& path, const CompileOptions& options = {});
 
 }  // namespace ingot::converter

@@ -165,14 +165,7 @@ class NodeOracle {
 
 }  // namespace
 
-int64_t size_at(const Dim& size, const Extents& dimensions) {
-  int64_t sum = 0;
-  for (auto [monomial, term] : size.terms()) {
-    for (const int index : monomial) term *= dimensions[index];
-    sum += term;
-  }
-  return sum;
-}
+int64_t size_at(const Dim& size, const Extents& dimensions) { return size.at(dimensions); }
 
 Extents shape_at(const converter::Shape& shape, const Extents& dimensions) {
   Extents extents;

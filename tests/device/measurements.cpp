@@ -117,7 +117,7 @@ Status write_decoder(const std::string& path, bool toy) {
     return data;
   };
   INGOT_ASSIGN(const converter::Graph graph, converter::build_decoder(decoder_spec(toy), kContext, weight));
-  return converter::compile(graph, {ElementType::i8, converter::kActivationBlock, ElementType::i8}, {}, path);
+  return converter::compile(graph, path, {{ElementType::i8, converter::kActivationBlock, ElementType::i8}});
 }
 
 Result<DecoderSpeed> time_decoder(const std::string& path, const std::shared_ptr<backends::Device>& device, int prompt,

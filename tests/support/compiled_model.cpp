@@ -18,7 +18,7 @@ std::vector<TestDevice> every_device() {
 }
 
 CompiledModel::CompiledModel(const converter::Graph& graph, const converter::Precision& precision) {
-  must(converter::compile(graph, precision, {}, path()));
+  must(converter::compile(graph, path(), {precision}));
   model_ = std::make_unique<runtime::Model>(must(format::ModelFile::open(path())));
 }
 

@@ -1,7 +1,8 @@
-#include "sdk/converter/passes/fold_into_matmuls.hpp"
-
+// Passes that move the work around a matmul into its step.
 #include <algorithm>
 #include <array>
+
+#include "sdk/converter/passes/passes.hpp"
 
 namespace ingot::converter {
 namespace {
@@ -24,39 +25,31 @@ class Matcher {
 
   int reads(ValueId id) const { return reads_[id]; }
 
-  bool applies(ValueId id, Opcode opcode) const {
-    const auto* elementwise = graph_[id].as<op::Elementwise>();
-    return elementwise != nullptr && elementwise->opcode == opcode;
-  }
+  bool applies(ValueId id, Opcode opcode) const { return graph_[id].applies(opcode); }
 
-  // The inputs of an addition or a multiplication, in both orders; nothing for any other node.
+// The inputs of an addition or a multiplication, in both orders; nothing for any other node.
   std::vector<Pair> operands(ValueId id, Opcode opcode) const {
     if (!applies(id, opcode)) return {};
     const std::vector<ValueId>& inputs = graph_[id].inputs;
     return {{inputs[0], inputs[1]}, {inputs[1], inputs[0]}};
   }
 
-  ValueId before_broadcast(ValueId id) const { return graph_[id].is<op::Broadcast>() ? graph_[id].inputs[0] : id; }
-
   // The constant that is repeated for every row of a value, or kNoValue.
   ValueId constant_row(ValueId id) const {
     const Dim width = graph_[id].shape.back();
-    id = before_broadcast(id);
+    id = graph_.before_broadcast(id);
     if (graph_[id].shape.back() != width || element_count(graph_[id].shape) != width) return kNoValue;
-    while (graph_[id].is<op::Reshape>()) id = graph_[id].inputs[0];
+    id = graph_.behind_reshapes(id);
     return graph_[id].is<op::Constant>() ? id : kNoValue;
   }
 
-  // A matmul that is read `reads` times, and has none of the parts from `first_absent` on.
-  bool is_open_matmul(ValueId id, MatMul::Input first_absent, int reads = 1) const {
+  // A matmul that is read `reads` times, and has nothing behind its bias.
+  bool is_open_matmul(ValueId id, int reads = 1) const {
     const Node& node = graph_[id];
-    return node.is<MatMul>() && reads_[id] == reads &&
-           (first_absent == MatMul::kResidual || node.as<MatMul>()->gate == Gate::none) &&
-           std::all_of(node.inputs.begin() + first_absent, node.inputs.end(),
-                       [](ValueId input) { return input == kNoValue; });
+    return node.is<MatMul>() && reads_[id] == reads && node.inputs[MatMul::kResidual] == kNoValue && !node.as<MatMul>()->epilogue;
   }
 
-  // Plain products, but for a bias, of one input.
+// Plain products, but for a bias, of one input.
   bool are_siblings(ValueId a, ValueId b) const {
     const auto plain = [&](const Node& node) {
       return node.inputs[MatMul::kNorm] == kNoValue && node.as<MatMul>()->gate == Gate::none;
@@ -66,7 +59,7 @@ class Matcher {
 
   // The epsilon, if `factor` is rsqrt(sum(x * x) / width + epsilon) over the last axis of x.
   std::optional<float> rms_epsilon(ValueId factor, ValueId x) const {
-    factor = before_broadcast(factor);
+    factor = graph_.before_broadcast(factor);
     if (!applies(factor, Opcode::rsqrt)) return std::nullopt;
     for (const auto [mean, epsilon] : operands(graph_[factor].inputs[0], Opcode::add)) {
       if (!graph_[epsilon].is<op::Fill>() || !applies(mean, Opcode::divide)) continue;
@@ -76,7 +69,7 @@ class Matcher {
       const Shape& shape = graph_[x].shape;
       if (reduce != nullptr && reduce->opcode == Opcode::reduce_sum &&
           reduce->axes == std::vector{static_cast<int>(shape.size()) - 1} && count != nullptr &&
-          count->value == static_cast<double>(shape.back().constant().value_or(-1)) &&
+          count->value == shape.back().constant().value_or(-1) &&
           applies(sum.inputs[0], Opcode::multiply) && graph_[sum.inputs[0]].inputs == std::vector{x, x}) {
         return static_cast<float>(graph_[epsilon].as<op::Fill>()->value);
       }
@@ -134,17 +127,6 @@ int64_t width_of(const Node& matmul) { return *matmul.shape.back().constant(); }
 
 }  // namespace
 
-void fold_biases(Graph& graph) {
-  const Matcher match(graph);
-  match.for_each_live([&](ValueId id) {
-    for (const auto [product, other] : match.operands(id, Opcode::add)) {
-      if (!match.is_open_matmul(product, MatMul::kBias) || match.constant_row(other) == kNoValue) continue;
-      become(graph, id, product).inputs[MatMul::kBias] = match.constant_row(other);
-      return;
-    }
-  });
-}
-
 void join_sibling_matmuls(Graph& graph) {
   const Matcher match(graph);
   match.for_each_live([&](ValueId id) {
@@ -152,7 +134,7 @@ void join_sibling_matmuls(Graph& graph) {
     if (concat == nullptr || concat->axis + 1 != static_cast<int>(graph[id].shape.size())) return;
     std::vector<Rows> stack;
     for (const ValueId part : graph[id].inputs) {
-      if (!match.is_open_matmul(part, MatMul::kResidual) || !match.are_siblings(part, graph[id].inputs[0])) return;
+      if (!match.is_open_matmul(part) || !match.are_siblings(part, graph[id].inputs[0])) return;
       stack.push_back({part, 0, width_of(graph[part])});
     }
     become_stack(graph, id, stack);
@@ -165,8 +147,8 @@ void fold_gates(Graph& graph) {
     for (const auto [silu, up] : match.operands(id, Opcode::multiply)) {
       for (const auto [gate, sigmoid] : match.operands(silu, Opcode::multiply)) {
         if (!match.applies(sigmoid, Opcode::sigmoid) || graph[sigmoid].inputs[0] != gate || match.reads(sigmoid) != 1 ||
-            match.reads(silu) != 1 || !match.is_open_matmul(gate, MatMul::kResidual, 2) ||
-            !match.is_open_matmul(up, MatMul::kResidual) || !match.are_siblings(gate, up)) {
+            match.reads(silu) != 1 || !match.is_open_matmul(gate, 2) ||
+            !match.is_open_matmul(up) || !match.are_siblings(gate, up)) {
           continue;
         }
         std::vector<Rows> stack;
@@ -177,17 +159,6 @@ void fold_gates(Graph& graph) {
         graph[id].as<MatMul>()->gate = Gate::silu;
         return;
       }
-    }
-  });
-}
-
-void fold_residuals(Graph& graph) {
-  const Matcher match(graph);
-  match.for_each_live([&](ValueId id) {
-    for (const auto [product, other] : match.operands(id, Opcode::add)) {
-      if (!match.is_open_matmul(product, MatMul::kResidual) || graph[other].is<op::Broadcast, op::Fill>()) continue;
-      become(graph, id, product).inputs[MatMul::kResidual] = other;
-      return;
     }
   });
 }

@@ -1,11 +1,13 @@
-#include "sdk/converter/passes/separate_weights.hpp"
+#include "sdk/converter/passes/passes.hpp"
+#include "sdk/converter/quantize/quantize.hpp"
 
 namespace ingot::converter {
 namespace {
 
-bool can_read_packed(const Node& reader, size_t input) {
+bool can_read_packed(const Graph& graph, const Node& reader, size_t input) {
   const auto* gather = reader.as<op::Gather>();
-  return reader.is<op::MatMul>() ? input == op::MatMul::kWeights : gather != nullptr && gather->axis == 0;
+  if (gather != nullptr) return gather->axis == 0;
+  return input == op::Product::kWeights && packs_weights(graph, reader);
 }
 
 }  // namespace
@@ -13,14 +15,14 @@ bool can_read_packed(const Node& reader, size_t input) {
 void separate_weights(Graph& graph) {
   const std::vector<int> reads = graph.count_reads();
   const ValueId count = graph.size();
-  std::map<ValueId, ValueId> copies;  // of each matmul's weights, once one is needed
+  std::map<ValueId, ValueId> copies;  // of each packed matrix, once one is needed
   for (ValueId id = 0; id < count; ++id) {
-    if (reads[id] > 0 && graph[id].is<op::MatMul>()) copies[graph[id].inputs[op::MatMul::kWeights]] = kNoValue;
+    if (reads[id] > 0 && packs_weights(graph, graph[id])) copies[graph[id].inputs[op::Product::kWeights]] = kNoValue;
   }
   for (ValueId id = 0; id < count; ++id) {
     for (size_t input = 0; reads[id] > 0 && input < graph[id].inputs.size(); ++input) {
       const auto copy = copies.find(graph[id].inputs[input]);
-      if (copy == copies.end() || can_read_packed(graph[id], input)) continue;
+      if (copy == copies.end() || can_read_packed(graph, graph[id], input)) continue;
       if (copy->second == kNoValue) copy->second = graph.add(graph[copy->first]);
       graph[id].inputs[input] = copy->second;
     }

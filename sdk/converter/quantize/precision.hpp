@@ -1,6 +1,7 @@
 // How finely weights, activations and the KV cache are held.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "model_format/element_type.hpp"
@@ -8,7 +9,7 @@
 namespace ingot::converter {
 
 struct Precision {
-  ElementType weights = ElementType::f32;
+  std::optional<ElementType> weights = ElementType::f32;  // none keeps each as its source has it
   int activation_block = 0;  // 0 keeps a matmul's activations in f32
   ElementType cache = ElementType::f32;
 };

@@ -6,7 +6,10 @@
 
 namespace ingot::converter {
 
-// Gives matmuls' weights, embedding tables and caches their types and layouts. The values are converted as they are
+// Whether a node is a matmul or a convolution whose weights are laid out in panels.
+bool packs_weights(const Graph& graph, const Node& node);
+
+// Gives those weights, embedding tables and caches their types and layouts. The values are converted as they are
 // written.
 void assign_precision(Graph& graph, const Precision& precision);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sdk/converter/schedule/operands.hpp"
+
 namespace ingot::converter {
 namespace {
 
@@ -9,15 +11,20 @@ namespace {
 // joins those steps or begins one.
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) : graph_(graph), readers_(graph.nodes.size()), is_output_(graph.nodes.size()) {
+  Fuser(const Graph& graph, Fusion fusion) : graph_(graph), fusing_(fusion == Fusion::on), readers_(graph.nodes.size()), is_output_(graph.nodes.size()) {
     for (const ValueId id : graph.outputs) is_output_[id] = true;
+    for (ValueId id = 0; id < graph.size(); ++id) {
+      if (!graph[id].is<op::Count>()) continue;
+      is_output_[id] = true;
+      counts_[graph[id].as<op::Count>()->dimension] = id;
+    }
   }
 
-  Result<std::vector<PlannedStep>> run() {
+Result<std::vector<PlannedStep>> run() {
     for (ValueId id = graph_.size() - 1; id >= 0; --id) {
       if (!graph_[id].is_leaf() && is_wanted(id)) INGOT_TRY(place(id));
     }
-    for (ValueId id = 0; id < graph_.size(); ++id) merge_readers_of(id);
+    for (ValueId id = 0; fusing_ && id < graph_.size(); ++id) merge_readers_of(id);
     return in_running_order();
   }
 
@@ -40,6 +47,19 @@ class Fuser {
     return units;
   }
 
+  // A step can't be bound until the dimensions that it uses are counted, so it waits for the counts as if it loaded them.
+  std::set<ValueId> with_counts(std::set<ValueId> loads, const std::set<ValueId>& members) const {
+    if (counts_.empty()) return loads;
+    std::set<ValueId> used = members;
+    used.insert(loads.begin(), loads.end());
+    for (const ValueId id : used) {
+      graph_[id].for_each_dimension([&](int dimension) {
+        if (counts_.contains(dimension)) loads.insert(counts_.at(dimension));
+      });
+    }
+    return loads;
+  }
+
   void add_unit(Unit unit) {
     for (const ValueId id : unit.loads) readers_[id].insert(units_.size());
     units_.push_back(std::move(unit));
@@ -48,19 +68,22 @@ class Fuser {
   Status place(ValueId id) {
     const Node& node = graph_[id];
     if (node.is_own_step()) {
-      Unit unit{{{id}, {id}}, {}, std::nullopt};
-      for (const ValueId input : node.inputs) {
-        if (input != kNoValue) unit.loads.insert(behind_reshapes(graph_, input));
+      Group group{{id}, {id}};
+      std::set<ValueId> loads, passed = {id};
+      for (size_t input = 0; input < node.inputs.size(); ++input) {
+        const ValueId source = operand_of(graph_, node, input).value;
+        if (source != kNoValue) loads.insert(source);
+        for (ValueId view = node.inputs[input]; view != source; view = graph_[view].inputs[0]) passed.insert(view);
       }
-      add_unit(std::move(unit));
+      add_unit({std::move(group), with_counts(std::move(loads), passed), std::nullopt});
       return {};
     }
-    if (node.is_view()) {
+    if (fusing_ ? node.is_view() : node.only_reshapes() || node.is<op::Fill, op::SizeValue, op::Broadcast>()) {
       for (const UnitId reader : fused_readers(id)) merge({reader}, id, false);
       if (!is_wanted(id)) return {};
     }
-    // With all its readers if they can be one step, or else with one of them, as another output.
-    const Units readers = fused_readers(id);
+// With all its readers if they can be one step, or else with one of them, as another output.
+    const Units readers = fusing_ ? fused_readers(id) : Units();
     const bool read_elsewhere = is_output_[id] || readers.size() < readers_[id].size();
     if (merge(readers, id, read_elsewhere)) return {};
     for (const UnitId reader : readers) {
@@ -120,12 +143,14 @@ class Fuser {
     if (!only_grows && forms_cycle(parts, group)) return false;
     std::optional<FusedKernel> kernel = lower_group(graph_, group);
     if (!kernel) return false;
+    std::set<ValueId> loads = with_counts(kernel->loads, group.members);
+    if (std::any_of(loads.begin(), loads.end(), [&](ValueId id) { return group.outputs.contains(id); })) return false;
 
     for (const UnitId part : parts) {
       for (const ValueId id : units_[part].loads) readers_[id].erase(part);
       units_[part] = {};
     }
-    std::set<ValueId> loads = kernel->loads;
+    
     add_unit({std::move(group), std::move(loads), std::move(kernel)});
     return true;
   }
@@ -158,18 +183,15 @@ class Fuser {
   }
 
   const Graph& graph_;
-  std::vector<Unit> units_;
+  bool fusing_;
+ std::map<int, ValueId> counts_;  // by dimension
+ std::vector<Unit> units_;
   std::vector<Units> readers_;  // by value: the steps that load it
-  std::vector<bool> is_output_;
+  std::vector<bool> is_output_;  // or a count
 };
 
 }  // namespace
 
-ValueId behind_reshapes(const Graph& graph, ValueId id) {
-  while (graph[id].is<op::Reshape>()) id = graph[id].inputs[0];
-  return id;
-}
-
-Result<std::vector<PlannedStep>> fuse(const Graph& graph) { return Fuser(graph).run(); }
+Result<std::vector<PlannedStep>> fuse(const Graph& graph, Fusion fusion) { return Fuser(graph, fusion).run(); }
 
 }  // namespace ingot::converter

@@ -10,11 +10,11 @@ struct PlannedStep {
   std::optional<FusedKernel> kernel;  // if it is fused
 };
 
-// Reshapes move nothing, so a step of its own reads the value behind them.
-ValueId behind_reshapes(const Graph& graph, ValueId id);
+// Without it, every primitive is a step. Fills, reshapes and broadcasts, which do no work, still are not.
+enum class Fusion : bool { off, on };
 
 // The steps, in an order in which they can run. Groups grow by the kinds of their nodes: two merge whenever the result
 // lowers and forms no cycle.
-Result<std::vector<PlannedStep>> fuse(const Graph& graph);
+Result<std::vector<PlannedStep>> fuse(const Graph& graph, Fusion fusion = Fusion::on);
 
 }  // namespace ingot::converter

@@ -22,6 +22,20 @@ Index flatten(const Coordinates& coordinates, const Shape& shape) {
   return address;
 }
 
+Coordinates source_point(const Graph& graph, const Node& view, const Coordinates& at) {
+  Coordinates source = at;
+  if (const auto* transpose = view.as<op::Transpose>()) {
+    for (int axis = 0; axis < view.rank(); ++axis) source[transpose->order[axis]] = at[axis];
+  } else if (const auto* slice = view.as<op::Slice>()) {
+    source[slice->axis] = Index{slice->start, {}}.add(at[slice->axis], slice->step);
+  } else {
+    for (int axis = 0; axis < view.rank(); ++axis) {
+      if (graph[view.inputs[0]].shape[axis] == 1 && view.shape[axis] != 1) source[axis] = {};
+    }
+  }
+  return source;
+}
+
 IndexSpace::IndexSpace(std::vector<Axis> axes) : axes_(std::move(axes)) {
   for (const Axis& axis : axes_) extents_.push_back(axis.extent);
 }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <tuple>
 
-#include "sdk/converter/graph/dim.hpp"
+#include "sdk/converter/graph/graph.hpp"
 
 namespace ingot::converter {
 
@@ -25,6 +25,9 @@ using Coordinates = std::vector<Index>;
 
 // The row-major address of a point.
 Index flatten(const Coordinates& coordinates, const Shape& shape);
+
+// The point of its first input that a transpose, a slice or a broadcast reads. For a gather, all but its axis.
+Coordinates source_point(const Graph& graph, const Node& view, const Coordinates& at);
 
 // What indices range over: first the step's axes, then the indices that come from data.
 class IndexSpace {

@@ -1,9 +1,10 @@
 #include "sdk/converter/schedule/lower_group.hpp"
 
 #include <algorithm>
-#include <bit>
+
 
 #include "sdk/converter/quantize/encode_weights.hpp"
+#include "sdk/converter/schedule/scalars.hpp"
 
 namespace ingot::converter {
 namespace {
@@ -11,10 +12,6 @@ namespace {
 using Id = Expression::Id;
 using Guards = std::vector<AxisGuard>;
 
-// An element's registers. Only an i64 has the second.
-struct Scalar {
-  Id low = Expression::kNone, high = Expression::kNone;
-};
 using Lowered = std::optional<Scalar>;
 
 // Where a value is wanted. Outside the guards it isn't, and nothing may be read for it.
@@ -161,7 +158,7 @@ class Lowering {
   Lowered value_at_address(ValueId id, const Index& address, const Guards& guards) {
     const Node& node = graph_[id];
     if (!group_.members.contains(id) && is_dense(node)) return load_dense(id, address, guards);
-    if (group_.members.contains(id) && node.is<op::Reshape>()) return value_at_address(node.inputs[0], address, guards);
+    if (group_.members.contains(id) && node.only_reshapes()) return value_at_address(node.inputs[0], address, guards);
     std::optional<Coordinates> at = space_.unflatten(address, node.shape);
     return at ? value_at(id, {std::move(*at), guards}) : std::nullopt;
   }
@@ -183,15 +180,18 @@ class Lowering {
   }
 
   Lowered compute(const Node& node, const op::Fill& fill, const Point& /*point*/) {
-    if (is_float(node.type))
-      return Scalar{expression_.constant(std::bit_cast<uint32_t>(static_cast<float>(fill.value)))};
-    const auto whole = static_cast<uint64_t>(static_cast<int64_t>(fill.value));
-    return Scalar{
-        expression_.constant(static_cast<uint32_t>(whole)),
-        node.type == ElementType::i64 ? expression_.constant(static_cast<uint32_t>(whole >> 32)) : Expression::kNone};
+    return lower_number(expression_, fill.value, node.type);
   }
 
-  Lowered compute(const Node& /*node*/, const op::SizeValue& size, const Point& /*point*/) {
+  Lowered compute(const Node& /*node*/, const op::Iota& /*op*/, const Point& point) {
+    const Index& place = point.at[0];
+    if (!place.terms.empty() && !space_.is_axis(place.terms.rbegin()->first)) return std::nullopt;
+    return Scalar{expression_.access(Opcode::coordinate, access_at(place, point.guards))};
+  }
+
+  Lowered compute(const Node& node, const op::Count& /*op*/, const Point& point) { return value_at(node.inputs[0], point); }
+
+Lowered compute(const Node& /*node*/, const op::SizeValue& size, const Point& /*point*/) {
     return Scalar{expression_.access(Opcode::coordinate, access_at({size.size, {}}, {}))};
   }
 
@@ -199,35 +199,17 @@ class Lowering {
     return value_at_address(node.inputs[0], flatten(point.at, node.shape), point.guards);
   }
 
-  // The same point in a node's first input, whose axes of size 1 may have been stretched.
-  Point before_stretching(const Node& node, Point point) const {
-    for (size_t axis = 0; axis < node.shape.size(); ++axis) {
-      if (graph_[node.inputs[0]].shape[axis] == 1 && node.shape[axis] != 1) point.at[axis] = {};
-    }
-    return point;
+  template <class View>
+  requires std::same_as<View, op::Broadcast> || std::same_as<View, op::Transpose> || std::same_as<View, op::Slice>
+  Lowered compute(const Node& node, const View& /*op*/, const Point& point) {
+    return value_at(node.inputs[0], {source_point(graph_, node, point.at), point.guards});
   }
 
-  Lowered compute(const Node& node, const op::Broadcast& /*op*/, const Point& point) {
-    return value_at(node.inputs[0], before_stretching(node, point));
-  }
-
-  Lowered compute(const Node& node, const op::Transpose& transpose, const Point& point) {
-    Point source = point;
-    for (size_t axis = 0; axis < point.at.size(); ++axis) source.at[transpose.order[axis]] = point.at[axis];
-    return value_at(node.inputs[0], source);
-  }
-
-  Lowered compute(const Node& node, const op::Slice& slice, const Point& point) {
-    Point source = point;
-    source.at[slice.axis] = Index{slice.start, {}}.add(point.at[slice.axis], slice.step);
-    return value_at(node.inputs[0], source);
-  }
-
-  Lowered compute(const Node& node, const op::Gather& gather, const Point& point) {
+Lowered compute(const Node& node, const op::Gather& gather, const Point& point) {
     const Lowered index = value_at(node.inputs[1], point);
     if (!index) return std::nullopt;
     const Shape& data = graph_[node.inputs[0]].shape;
-    Point source = before_stretching(node, point);
+    Point source{source_point(graph_, node, point.at), point.guards};
     const Id narrow =
         index->high == Expression::kNone ? index->low : expression_.apply(Opcode::wide_to_int, index->low, index->high);
     source.at[gather.axis] = data_index(narrow, data[gather.axis]);
@@ -237,7 +219,8 @@ class Lowering {
   // Each part is read under a guard on the one axis that walks across them.
   Lowered compute(const Node& node, const op::Concat& concat, const Point& point) {
     const Index& along = point.at[concat.axis];
-    if (along.terms.size() != 1) return std::nullopt;
+    if (along.terms.empty()) return part_at(node, concat.axis, point);
+if (along.terms.size() != 1) return std::nullopt;
     const auto& [axis, stride] = *along.terms.begin();
     if (!space_.is_axis(axis) || (stride != 1 && stride != -1)) return std::nullopt;
     Lowered result;
@@ -251,55 +234,42 @@ class Lowering {
       source.guards.push_back(guard);
       const Lowered value = value_at(part, source);
       if (!value) return std::nullopt;
-      result = result ? select(expression_.access(Opcode::coordinate, access_at({1, {}}, {guard})), *value, *result)
-                      : *value;
+      if (result) {
+ const Scalar inside{expression_.access(Opcode::coordinate, access_at({1, {}}, {guard}))};
+ result = lower_elementwise(expression_, Opcode::select, node.type, {inside, *value, *result});
+ } else { result = value; }
       start = end;
     }
     return result;
   }
 
-  Scalar select(Id condition, Scalar yes, Scalar no) {
-    return {expression_.apply(Opcode::select, condition, yes.low, no.low),
-            yes.high == Expression::kNone ? yes.high : expression_.apply(Opcode::select, condition, yes.high, no.high)};
+  // Of a concat, at a place along its axis that is the same for the whole step.
+  Lowered part_at(const Node& node, int axis, Point point) {
+    Dim& place = point.at[axis].offset;
+    for (const ValueId part : node.inputs) {
+      if (!place.never_negative()) break;
+      if ((graph_[part].shape[axis] - 1 - place).never_negative()) return value_at(part, point);
+      place = place - graph_[part].shape[axis];
+    }
+    return std::nullopt;
   }
 
-  Lowered compute(const Node& node, const op::Elementwise& elementwise, const Point& point) {
-    Scalar in[3];
+Lowered compute(const Node& node, const op::Elementwise& elementwise, const Point& point) {
+    std::array<Scalar, 3> in;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Lowered value = value_at(node.inputs[i], point);
       if (!value) return std::nullopt;
       in[i] = *value;
     }
-    if (elementwise.opcode == Opcode::select) return select(in[0].low, in[1], in[2]);
-    if (is_float(graph_[node.inputs[0]].type))
-      return Scalar{expression_.apply(elementwise.opcode, in[0].low, in[1].low)};
-    const Id low = expression_.apply(Opcode::add_int, in[0].low, in[1].low);
-    if (node.type != ElementType::i64) return Scalar{low};
-    const Id carry = expression_.apply(Opcode::less_unsigned, low, in[0].low);
-    return Scalar{
-        low, expression_.apply(Opcode::add_int, expression_.apply(Opcode::add_int, in[0].high, in[1].high), carry)};
+    return lower_elementwise(expression_, elementwise.opcode, graph_[node.inputs.back()].type, in);
   }
 
   Lowered compute(const Node& node, const op::Cast& /*op*/, const Point& point) {
     const Lowered source = value_at(node.inputs[0], point);
-    if (!source) return std::nullopt;
-    const ElementType from = graph_[node.inputs[0]].type;
-    Id value = source->low;
-    if (node.type == ElementType::i64) {
-      const Id negative = expression_.apply(Opcode::less_unsigned, expression_.constant(INT32_MAX), value);
-      const Id ones = expression_.constant(UINT32_MAX);
-      return Scalar{value, expression_.apply(Opcode::select, negative, ones, expression_.constant(0))};
-    }
-    if (is_float(node.type) && !is_float(from)) {
-      value = expression_.apply(from == ElementType::i64 ? Opcode::wide_to_float : Opcode::int_to_float, value,
-                                source->high);
-    }
-    if (node.type == ElementType::f16) value = expression_.apply(Opcode::round_f16, value);
-    if (node.type == ElementType::bf16) value = expression_.apply(Opcode::round_bf16, value);
-    return Scalar{value};
+    return source ? Lowered(lower_cast(expression_, *source, graph_[node.inputs[0]].type, node.type)) : std::nullopt;
   }
 
-  // A reduction takes the step's reduced axes for its own, so where it is wanted can't depend on them. It must be
+// A reduction takes the step's reduced axes for its own, so where it is wanted can't depend on them. It must be
   // wanted once for each row, or the step would compute it over and over.
   Lowered compute(const Node& node, const op::Reduce& reduce, const Point& point) {
     Shape reduced = graph_[node.inputs[0]].shape;

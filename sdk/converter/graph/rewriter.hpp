@@ -1,0 +1,30 @@
+// Builds a graph anew, node by node, for passes that add nodes. What no output depends on is left behind.
+#pragma once
+
+#include "sdk/converter/graph/builder.hpp"
+
+namespace ingot::converter {
+
+class Rewriter : public GraphBuilder {
+ public:
+  // Gives the new value for a node of the old graph, or kNoValue to keep the node. `inputs` are new values already.
+  using Rule = std::function<ValueId(Rewriter& rewriter, ValueId old_id, const std::vector<ValueId>& inputs)>;
+  static Status rewrite(Graph& graph, const Rule& rule);
+
+  const Graph& old() const { return old_; }
+  bool has_one_reader(ValueId old_id) const { return reads_[old_id] == 1; }
+  int reads(ValueId old_id) const { return reads_[old_id]; }
+  ValueId new_value(ValueId old_id) const { return old_id == kNoValue ? kNoValue : new_values_[old_id]; }
+
+  // A node's operation on other inputs, of the shapes that its own have.
+  ValueId copy(const Node& node, std::vector<ValueId> inputs);
+
+ private:
+  explicit Rewriter(const Graph& old) : GraphBuilder(with_sizes_of(old)), old_(old), reads_(old.count_reads()), new_values_(old.nodes.size(), kNoValue) {}
+
+  const Graph& old_;
+  std::vector<int> reads_;
+  std::vector<ValueId> new_values_;
+};
+
+}  // namespace ingot::converter

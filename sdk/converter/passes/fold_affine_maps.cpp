@@ -1,0 +1,66 @@
+#include "sdk/converter/graph/rewriter.hpp"
+#include "sdk/converter/passes/passes.hpp"
+
+namespace ingot::converter {
+namespace {
+
+using op::Product;
+
+// The product that an old value has become, if nothing else reads it and it does no more than add a bias.
+std::optional<Node> open_product(const Rewriter& r, ValueId old_id) {
+  const Node& node = r.graph()[r.new_value(old_id)];
+  if (!r.has_one_reader(old_id) || !node.is_product() || node.inputs[Product::kResidual] != kNoValue) return std::nullopt;
+  const auto* matmul = node.as<op::MatMul>();
+  const bool plain = matmul != nullptr ? !matmul->epilogue && matmul->gate == Gate::none : !node.as<op::Conv>()->epilogue;
+  return plain ? std::optional(node) : std::nullopt;
+}
+
+// The vector that a value repeats for every row, if it is constant.
+ValueId constant_row(Rewriter& r, ValueId id) {
+  const Graph& graph = r.graph();
+  const Dim width = graph[id].shape.back();
+  id = graph.before_broadcast(id);
+  const Node& row = graph[id];
+  if (row.origin != Origin::constants || row.is<op::Fill>() || row.shape.back() != width || element_count(row.shape) != width) return kNoValue;
+  return r.reshape(graph.behind_reshapes(id), {width});
+}
+
+ValueId fold_into(Rewriter& r, Node product, Opcode opcode, ValueId row) {
+  ValueId &weights = product.inputs[Product::kWeights], &bias = product.inputs[Product::kBias];
+  if (opcode == Opcode::add || opcode == Opcode::subtract) {
+    bias = bias != kNoValue ? r.apply(opcode, {bias, row}) : opcode == Opcode::add ? row : r.apply(Opcode::negate, {row});
+  } else if (r.graph()[weights].origin == Origin::constants) {
+    const bool by_columns = product.is<op::Conv>() && product.as<op::Conv>()->depthwise;
+    weights = r.apply(opcode, {weights, by_columns ? row : r.reshape(row, {product.shape.back(), 1})});
+    if (bias != kNoValue) bias = r.apply(opcode, {bias, row});
+  } else {
+    return kNoValue;
+  }
+  return r.copy(product, product.inputs);
+}
+
+ValueId fold(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
+  const Node& node = r.old()[id];
+  if (node.is<op::Reshape>()) {  // exporters flatten the rows for a matmul, and restore them
+    std::optional<Node> matmul = open_product(r, node.inputs[0]);
+    if (!matmul || !matmul->is<op::MatMul>() || node.shape.empty() || node.shape.back() != matmul->shape.back()) return kNoValue;
+    Shape rows = matmul->shape = node.shape;
+    rows.back() = r.graph()[matmul->inputs[Product::kInput]].shape.back();
+    matmul->inputs[Product::kInput] = r.reshape(matmul->inputs[Product::kInput], rows);
+    return r.copy(*matmul, matmul->inputs);
+  }
+  const bool commutes = node.applies(Opcode::add) || node.applies(Opcode::multiply);
+  if (!commutes && !node.applies(Opcode::subtract) && !node.applies(Opcode::divide)) return kNoValue;
+  for (int side = 0; side < (commutes ? 2 : 1); ++side) {
+    const std::optional<Node> product = open_product(r, node.inputs[side]);
+    const ValueId row = product ? constant_row(r, inputs[1 - side]) : kNoValue;
+    if (row != kNoValue) return fold_into(r, *product, node.as<op::Elementwise>()->opcode, row);
+  }
+  return kNoValue;
+}
+
+}  // namespace
+
+Status fold_affine_maps(Graph& graph) { return Rewriter::rewrite(graph, fold); }
+
+}  // namespace ingot::converter

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "sdk/converter/graph/known_values.hpp"
+#include "sdk/converter/passes/evaluate.hpp"
+#include "sdk/converter/passes/passes.hpp"
+
+namespace ingot::converter {
+namespace {
+
+int64_t elements_of(const Node& node) { return *element_count(node.shape).constant(); }
+
+ValueId copy_with_inputs(const Graph& from, ValueId id, Graph& to, std::map<ValueId, ValueId>& copies) {
+  if (id == kNoValue) return kNoValue;
+  if (const auto known = copies.find(id); known != copies.end()) return known->second;
+  Node node = from[id];
+  for (ValueId& input : node.inputs) input = copy_with_inputs(from, input, to, copies);
+  return copies[id] = to.add(std::move(node));
+}
+
+// What a value depends on, as a graph with that one output.
+Graph subgraph_of(const Graph& graph, ValueId id) {
+  Graph part;
+  std::map<ValueId, ValueId> copies;
+  part.outputs = {copy_with_inputs(graph, id, part, copies)};
+  return part;
+}
+
+// Such as a mask made from two ranges, which is cheaper to compute than to load.
+bool expands(const Graph& part) {
+  constexpr int64_t kSmall = 1 << 16;
+  int64_t stored = 0;
+  for (const Node& node : part.nodes) stored += node.is<op::Constant>() ? elements_of(node) : 0;
+  return elements_of(part.nodes.back()) > std::max(kSmall, 2 * stored);
+}
+
+// It takes the name of its largest source, for errors about its values.
+Node as_constant(const Graph& graph, ValueId id) {
+  Node node = graph[id];
+  node.inputs.clear();
+  if (const Node& source = graph[graph.behind_reshapes(id)]; source.is<op::Constant>()) {
+    std::tie(node.name, node.op) = std::tie(source.name, source.op);
+    return node;
+  }
+  const Graph part = subgraph_of(graph, id);
+  ElementType exact_in = node.type;
+  int64_t most = 0;
+  for (const Node& source : part.nodes) {
+    if (!source.is<op::Constant>() || source.type != node.type || elements_of(source) <= most) continue;
+    std::tie(node.name, most, exact_in) = std::tuple(source.name, elements_of(source), source.as<op::Constant>()->data.exact_type());
+  }
+  const auto keeps_values = [&](const Node& step) {
+    if (step.is<op::Constant>()) return step.as<op::Constant>()->data.exact_type() == exact_in;
+    return step.is_view() && !(step.is<op::Fill>() && step.as<op::Fill>()->value != 0);
+  };
+  if (!std::all_of(part.nodes.begin(), part.nodes.end(), keeps_values)) exact_in = node.type;
+  node.op = op::Constant{ConstantData::computed(node.name, exact_in, elements_of(node), [part] { return evaluate(part); }), node.type, Layout::row_major, true};
+  return node;
+}
+
+enum class Need : uint8_t { none, value, constant };
+
+// Which constant values are read by what isn't folded with them.
+std::vector<Need> find_needs(const Graph& graph) {
+  const std::vector<int> reads = graph.count_reads();
+  std::vector<Need> needs(reads.size());
+  for (const ValueId id : graph.outputs) needs[id] = Need::value;
+  for (ValueId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    if (reads[id] == 0 || node.is_leaf()) continue;
+    const bool stays = node.origin != Origin::constants ||
+        (needs[id] == Need::value && (node.inputs.empty() || node.is<op::Broadcast>() || node.only_reshapes() || expands(subgraph_of(graph, id))) && elements_of(node) != 1);
+    if (stays) needs[id] = Need::none;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const ValueId input = node.inputs[i];
+      if (input == kNoValue || graph[input].origin != Origin::constants) continue;
+      const bool must_be_stored = node.is_product() && (i == op::Product::kWeights || i == op::Product::kBias);
+      needs[input] = std::max(needs[input], must_be_stored ? Need::constant : stays ? Need::value : Need::none);
+      // A gather checks its index as it loads.
+      if (stays && node.is<op::Gather>() && i == 0 && elements_of(graph[input]) == 1) needs[input] = Need::constant;
+    }
+  }
+  return needs;
+}
+
+}  // namespace
+
+void fold_constants(Graph& graph) {
+  const std::vector<Need> needs = find_needs(graph);
+  KnownValues known(graph);
+  for (ValueId id = 0; id < std::ssize(needs); ++id) {
+    if (needs[id] == Need::none || graph[id].is_leaf()) continue;
+    const auto single = needs[id] == Need::value ? known.elements(id, 1) : std::nullopt;
+    if (single && (single->empty() || single->front().is_number())) {
+      graph[id].op = op::Fill{single->empty() ? 0 : single->front().number};
+      graph[id].inputs.clear();
+      continue;
+    }
+    Node constant = as_constant(graph, id);
+    const auto output = std::find(graph.outputs.begin(), graph.outputs.end(), id);
+    if (output != graph.outputs.end()) *output = graph.add({graph[id].name, constant.type, constant.shape, {id}, op::Reshape{}});
+    graph[id] = std::move(constant);
+  }
+}
+
+}  // namespace ingot::converter

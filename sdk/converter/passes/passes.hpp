@@ -1,0 +1,43 @@
+// The passes that make a graph cheaper to run and keep its results, but for rounding. compile.cpp has their order. Each
+// leaves alone a value that has a second reader.
+#pragma once
+
+#include "sdk/converter/graph/graph.hpp"
+
+namespace ingot::converter {
+
+// softmax(scale * queries * keys' + masks) * values becomes one step, wherever the scale and the masks were put.
+Status recognize_attention(Graph& graph);
+
+// Brings the spellings of a norm, a softmax and a GELU to those that kernels have compiled forms of.
+Status canonicalize_arithmetic(Graph& graph);
+
+// Moves transposes towards the outputs. Those that surround each convolution meet and cancel, so that channels stay last
+// from one to the next.
+Status sink_transposes(Graph& graph);
+
+// A scale or a shift of each channel behind a matmul or a convolution, such as a bias or a batch norm, goes into its
+// weights and its bias.
+Status fold_affine_maps(Graph& graph);
+
+// What depends on constants alone becomes a constant, unless that would make it much larger. The weights of every
+// matmul do. The values are computed as the file is written.
+void fold_constants(Graph& graph);
+
+// concat(x * A', x * B', ...) becomes one matmul: the queries, keys and values of an attention.
+void join_sibling_matmuls(Graph& graph);
+
+// silu(x * A') * (x * B') becomes one gated matmul.
+void fold_gates(Graph& graph);
+
+// Elementwise arithmetic behind a matmul or a convolution, with at most one other tensor, goes into its step.
+void fold_epilogues(Graph& graph);
+
+// An RMS norm in front of a matmul goes into its step.
+void fold_norms(Graph& graph);
+
+// Only a matmul or a convolution, as its weights, and a gather of rows can read a packed matrix. Its other readers get a
+// plain copy.
+void separate_weights(Graph& graph);
+
+}  // namespace ingot::converter

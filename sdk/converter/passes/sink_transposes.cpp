@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "sdk/converter/graph/rewriter.hpp"
+#include "sdk/converter/passes/passes.hpp"
+
+namespace ingot::converter {
+namespace {
+
+using Order = std::vector<int>;
+
+Order inverse_of(const Order& order) {
+  Order inverse(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+// Whether a value can be had in another order at no cost.
+bool turns_freely(const Graph& graph, ValueId id, const Order& order) {
+  const Node& node = graph[id];
+  if (const auto* transpose = node.as<op::Transpose>()) return transpose->order == order || node.only_reshapes();
+  if (node.is<op::Cast>()) return graph[node.inputs[0]].is<op::Input>();
+  const auto varies = [](const Dim& size) { return size != 1; };
+  return node.origin != Origin::data || node.is<op::Input, op::Broadcast>() || std::count_if(node.shape.begin(), node.shape.end(), varies) <= 1;
+}
+
+// f(transpose(x), y) becomes transpose(f(x, y transposed back)).
+ValueId sink(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
+  const Node& node = r.old()[id];
+  const Graph& graph = r.graph();
+  if (!node.is<op::Elementwise, op::Cast, op::Reduce, op::Slice, op::Concat>() || node.origin != Origin::data) return kNoValue;
+  const auto leader = std::find_if(inputs.begin(), inputs.end(), [&](ValueId x) { return graph[x].is<op::Transpose>() && graph[x].origin == Origin::data; });
+  if (leader == inputs.end()) return kNoValue;
+  const Order order = graph[*leader].as<op::Transpose>()->order, back = inverse_of(order);
+  if (!std::all_of(inputs.begin(), inputs.end(), [&](ValueId x) { return turns_freely(graph, x, order); })) return kNoValue;
+
+  Node turned = node;
+  for (int axis = 0; axis < node.rank(); ++axis) turned.shape[order[axis]] = node.shape[axis];
+  for (size_t i = 0; i < inputs.size(); ++i) turned.inputs[i] = r.transpose(inputs[i], back);
+  if (auto* slice = turned.as<op::Slice>()) slice->axis = order[slice->axis];
+  if (auto* joined = turned.as<op::Concat>()) joined->axis = order[joined->axis];
+  if (auto* reduce = turned.as<op::Reduce>()) {
+    for (int& axis : reduce->axes) axis = order[axis];
+    std::sort(reduce->axes.begin(), reduce->axes.end());
+  }
+  return r.transpose(r.copy(turned, turned.inputs), order);
+}
+
+}  // namespace
+
+Status sink_transposes(Graph& graph) { return Rewriter::rewrite(graph, sink); }
+
+}  // namespace ingot::converter
