@@ -9,7 +9,8 @@ set_source_files_properties(support/emulated_avx512.cpp PROPERTIES COMPILE_OPTIO
 
 add_subdirectory(kernels)
 if(INGOT_TOOLS)
-  ingot_library(ingot_test_models SOURCES support/compiled_model.cpp support/lockstep.cpp support/tiny_decoder.cpp
+  ingot_library(ingot_test_models
+    SOURCES support/compiled_model.cpp support/lockstep.cpp support/tiny_decoder.cpp support/written_model.cpp
     PUBLIC ingot_compiler ingot_runtime ingot_selftest ingot_test_devices ingot_test_support)
   target_compile_options(ingot_test_models PRIVATE -O0)
 

@@ -1,8 +1,9 @@
-// Embeds the kernels. The build lists them as INGOT_CODE_OBJECT(target, toolkit, file).
+// Embeds the kernels. The build lists them as INGOT_CODE_OBJECT(target, toolkit, file). They have a section of
+// their own, so that the library's size can be told without them.
 #include "kernels/gpu/code_objects.hpp"
 
-#define INGOT_CODE_OBJECT(target, toolkit, file)                                                         \
-  asm(".pushsection .rodata\n.balign 64\ningot_code_" #target ":\n.incbin \"" file "\"\n.popsection\n"); \
+#define INGOT_CODE_OBJECT(target, toolkit, file)                                                                  \
+  asm(".pushsection .gpu_code, \"a\"\n.balign 64\ningot_code_" #target ":\n.incbin \"" file "\"\n.popsection\n"); \
   extern "C" [[gnu::visibility("hidden")]] const char ingot_code_##target[];
 #include <gpu/code_objects.inc>
 #undef INGOT_CODE_OBJECT

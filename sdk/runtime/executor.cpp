@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstring>
 
+#include "sdk/runtime/conditions.hpp"
+
 namespace ingot::runtime {
 namespace {
 
@@ -29,27 +31,6 @@ std::string declared_form(const format::Schedule& schedule, const format::Tensor
 
 Status outgrown() { return error(Code::bad_model, "it needs more memory at these sizes than at its bounds"); }
 Status no_output() { return error(Code::invalid_argument, "there is no output until a run succeeds"); }
-
-// Passes over the conditions on dimensions that are yet to be counted.
-Status check_conditions(const format::Schedule& schedule, std::span<const int64_t> dimensions) {
-  const Sizes sizes = schedule.all_sizes();
-  INGOT_ASSIGN(const std::vector<int64_t> values, sizes.at(dimensions));
-  std::vector<bool> known;
-  for (const Size& size : sizes.table) {
-    known.push_back(size.op >= SizeOp::add ? known[size.a] && known[size.b]
-                                           : size.op == SizeOp::constant || dimensions[size.a] != kUncounted);
-  }
-  const auto side = [&](SizeId id) {
-    return sizes.table[id].op == SizeOp::constant ? sizes.text(id) : concat(sizes.text(id), " (here ", values[id], ")");
-  };
-  for (const auto& [left, right, or_less, origin] : schedule.conditions) {
-    if (!known[left] || !known[right] || values[left] == values[right] || (or_less && values[left] < values[right]))
-      continue;
-    return error(Code::invalid_argument, "these sizes don't suit the model: ", origin, " needs ", side(left),
-                 or_less ? " to be at most " : " to equal ", side(right));
-  }
-  return {};
-}
 
 }  // namespace
 
@@ -118,6 +99,8 @@ Result<size_t> Executor::find(const std::vector<format::TensorId>& list, std::st
 
 Result<int64_t> Executor::bound(std::string_view dimension) const {
   INGOT_ASSIGN(const size_t index, find_dimension(schedule(), dimension));
+  if (schedule().dimensions[index].is_counted())
+    return error(Code::invalid_argument, "'", dimension, "' is counted by a run, and has no bound");
   return bounds_[index];
 }
 
@@ -259,7 +242,7 @@ Status Executor::run() {
       const Dimension& dimension = schedule().dimensions[index];
       dimensions_[index] = *region(plan_.tensors[dimension.count], 4).as<int32_t>();
       if (dimensions_[index] < 0)
-        return error(Code::bad_model, "'", dimension.name, "' was counted as ", dimensions_[index]);
+        return error(Code::out_of_range, "'", dimension.name, "' was counted as ", dimensions_[index]);
     }
   }
   finished_ = work;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sdk/runtime/conditions.hpp"
+
 namespace ingot::runtime {
 namespace {
 
@@ -103,7 +105,11 @@ Result<std::vector<int64_t>> resolve_bounds(const format::Schedule& schedule, st
 
 Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const int64_t> bounds,
                                const backends::Device& device, bool keep_temporaries) {
-  INGOT_ASSIGN(const int64_t scratch, scratch_bytes(schedule, bounds, device));
+  const Result<int64_t> scratch = scratch_bytes(schedule, bounds, device);
+  if (!scratch.ok()) {
+    INGOT_TRY(check_conditions(schedule, bounds).at("at its bounds"));  // the cause, in the model's own terms
+    return scratch.status();
+  }
   INGOT_ASSIGN(const auto binding, kernels::Binding::of_sizes(schedule, schedule.all_sizes().ceilings(bounds)));
   enum : size_t { kArena, kInputs, kOutputs };
   MemoryPlan plan{.allocations = {{Memory::device}, {Memory::upload}, {Memory::readback}}};
@@ -118,7 +124,7 @@ Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const
   std::vector<Life> lives = keep_temporaries ? std::vector<Life>() : lives_of_temporaries(schedule, binding);
   append(kArena, pack(lives));
   for (const Life& life : lives) plan.tensors[life.id] = {kArena, life.offset, life.bytes};
-  plan.scratch = append(kArena, scratch);
+  plan.scratch = append(kArena, *scratch);
 
   for (size_t id = 0; id < schedule.tensors.size() && !too_large(plan.total_bytes); ++id) {
     const Role role = schedule.tensors[id].role;

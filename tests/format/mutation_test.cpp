@@ -11,11 +11,12 @@
 #include "sdk/selftest/random.hpp"
 #include "tests/format/sample_model.hpp"
 #include "tests/support/expect.hpp"
+#include "tests/support/written_model.hpp"
 
 namespace ingot::test {
 namespace {
 
-constexpr int64_t kMostWork = 1 << 20;  // bytes, or points of a fused step
+constexpr int64_t kMostWork = 1 << 20;  // bytes, or points that a step visits
 
 // Lies against a page that can't be touched, at its start or at its end, so a step that leaves it ends the test.
 class FencedBuffer : public kernels::Buffer {
@@ -37,6 +38,19 @@ std::vector<int64_t> default_bounds(const format::Schedule& schedule) {
   return must(runtime::resolve_bounds(schedule, {}));
 }
 
+// Whether a step does far more work than its tensors' sizes suggest.
+bool is_slow(const kernels::Step& step) {
+  const auto exceeds = [](int64_t count, int64_t each) { return each > kMostWork / std::max<int64_t>(count, 1); };
+  if (const auto* fused = std::get_if<kernels::FusedStep>(&step))
+    return exceeds(fused->rows, std::max<int64_t>(fused->row_length, 1));
+  if (const auto* window = std::get_if<kernels::WindowStep>(&step))
+    return exceeds(window->output.bytes, window->geometry.taps());
+  if (const auto* product = std::get_if<kernels::ProductStep>(&step))
+    return exceeds(product->output.region.bytes, std::max(product->depth(), product->geometry.taps()));
+  const auto* attention = std::get_if<kernels::DenseAttentionStep>(&step);
+  return attention != nullptr && exceeds(attention->output.region.bytes, attention->length);
+}
+
 // Runs each step alone, so that one that faults doesn't shield the rest. Says whether all were small enough to run.
 Result<bool> run_fenced(const format::ModelFile& file, backends::Device& device, bool at_end) {
   INGOT_ASSIGN(kernels::Binding binding, kernels::Binding::of(file.schedule(), default_bounds(file.schedule())));
@@ -50,8 +64,7 @@ Result<bool> run_fenced(const format::ModelFile& file, backends::Device& device,
   }
   INGOT_ASSIGN(const std::vector<kernels::Step> steps, kernels::bind_steps(file.schedule().program.steps, binding));
   for (const kernels::Step& step : steps) {
-    const auto* fused = std::get_if<kernels::FusedStep>(&step);
-    if (fused != nullptr && fused->rows * std::max<int64_t>(fused->row_length, 1) > kMostWork) return false;
+    if (is_slow(step)) return false;
     const FencedBuffer scratch(round_up(device.scratch_bytes(step), kTensorAlignment), at_end);
     INGOT_ASSIGN(const auto recording, device.record({step}, {&scratch, 0, scratch.bytes}));
     backends::RunReport report;
@@ -89,21 +102,21 @@ void mutate(std::span<char> description, selftest::Random& random) {
 }
 
 // INGOT_TEST_MUTANTS sets their number, for a longer search.
-TEST_CASE_FIXTURE(SampleModel, "a mutated description is refused, or runs within bounds") {
+void check_mutants(const SampleModel& sample) {
   const char* wanted = std::getenv("INGOT_TEST_MUTANTS");
   const int mutants = wanted != nullptr ? std::stoi(wanted) : 2000;
   const auto cpu = must(backends::open_device("cpu", {.threads = 1}));
   const auto reference = must(backends::open_device("reference", {}));
-  must(run_as_a_user_would(file, cpu));
+  must(run_as_a_user_would(sample.file, cpu));
   int unopened = 0, unbound = 0, ran = 0;
   for (int seed = 0; seed < mutants; ++seed) {
     CAPTURE(seed);
     selftest::Random random(seed);
-    std::string mutant = bytes;
+    std::string mutant = sample.bytes;
     for (int64_t count = random.between(1, 2); count > 0; --count) {
-      mutate(std::span(mutant).subspan(sizeof(format::Header), header().description_bytes), random);
+      mutate(std::span(mutant).subspan(sizeof(format::Header), sample.header().description_bytes), random);
     }
-    const auto opened = open(std::move(mutant), true);
+    const auto opened = sample.open(std::move(mutant), true);
     const Result<bool> fenced =
         opened.ok() ? run_fenced(**opened, seed % 8 == 0 ? *reference : *cpu, random.coin()) : opened.status();
     if (!fenced.ok()) {
@@ -118,6 +131,15 @@ TEST_CASE_FIXTURE(SampleModel, "a mutated description is refused, or runs within
   CHECK(unopened > mutants / 10);
   CHECK(unbound > mutants / 100);
   CHECK(ran > mutants / 10);
+}
+
+TEST_CASE("a mutated decoder is refused, or runs within bounds") { check_mutants(SampleModel()); }
+
+TEST_CASE("a mutated model of every other step is refused, or runs within bounds") {
+  WrittenModel model;
+  add_every_step(model);
+  model.write();
+  check_mutants(SampleModel(model.folder.read("written.ingot")));
 }
 
 }  // namespace

@@ -31,6 +31,10 @@ SampleModel::SampleModel() {
   file = must(format::ModelFile::open(path));
 }
 
+SampleModel::SampleModel(std::string contents) : bytes(std::move(contents)) {
+  file = must(format::ModelFile::open(folder.write("sample.ingot", bytes)));
+}
+
 format::Header SampleModel::header() const {
   format::Header header{};
   std::memcpy(&header, bytes.data(), sizeof header);

@@ -1,4 +1,4 @@
-// A small model that uses every part of the format, and the means to tamper with its file.
+// A small model, and the means to tamper with its file.
 #pragma once
 
 #include "model_format/model_file.hpp"
@@ -6,10 +6,12 @@
 
 namespace ingot::test {
 
-// A quantized decoder layer with every option, whose logits are also concatenated, mirrored and reduced.
 class SampleModel {
  public:
+  // A quantized decoder layer with every option, whose logits are also concatenated, mirrored and reduced.
   SampleModel();
+  // Another model, from its file.
+  explicit SampleModel(std::string contents);
 
   format::Header header() const;
   // Opens other bytes as a model. `reseal` first makes their checksum good.

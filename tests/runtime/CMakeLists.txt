@@ -1,14 +1,15 @@
 ingot_test(runtime_test
-  SOURCES c_api_test.cpp c_client.c cores_test.cpp executor_test.cpp memory_plan_test.cpp ../support/allocations.cpp
+  SOURCES c_api_test.cpp c_client.c cores_test.cpp executor_test.cpp memory_plan_test.cpp segments_test.cpp
+          ../support/allocations.cpp
   LINK ingot ingot_test_models)
 set_target_properties(runtime_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 set_source_files_properties(c_client.c PROPERTIES COMPILE_OPTIONS -Wpedantic)
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  set(gates exports needs)
+  set(gates exports needs size)
   list(LENGTH INGOT_GPU_TARGETS gpu_target_count)
   if(gpu_target_count LESS_EQUAL 3)  # each target adds its code
-    list(APPEND gates size)
+    list(APPEND gates whole_size)
   endif()
   foreach(gate ${gates})
     add_test(NAME library_${gate} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_library.sh ${gate} $<TARGET_FILE:ingot>)

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Checks one promise about the library that ships on a board. Usage: check_library.sh size|exports|needs LIBRARY
+# Checks one promise about the library that ships on a board.
+#
+#   check_library.sh size|whole_size|exports|needs LIBRARY
 set -euo pipefail
 export LC_ALL=C
 library=$2
@@ -10,13 +12,18 @@ only() {
 }
 
 case $1 in
-  size)
+  size | whole_size)
     stripped=$(mktemp)
     trap 'rm -f "$stripped"' EXIT
     strip -o "$stripped" "$library"
     bytes=$(stat -c %s "$stripped")
-    echo "Stripped, it has $bytes bytes."
-    ((bytes <= 2000000))
+    gpu_bytes=$(size -A -d "$stripped" | awk '$1 == ".gpu_code" {bytes = $2} END {print bytes + 0}')
+    echo "Stripped, it has $bytes bytes, of which $gpu_bytes are CUDA and ROCm code."
+    if [[ $1 == size ]]; then
+      ((bytes - gpu_bytes <= 2000000))
+    else
+      ((bytes <= 6000000))
+    fi
     ;;
   exports) only '^ingot_' "$(nm --dynamic --defined-only "$library" | awk '{print $3}')" ;;
   needs)
