@@ -7,8 +7,9 @@ ingot_library(ingot_text_core
     template/builtins.cpp template/expression_parser.cpp template/filters.cpp template/interpreter.cpp
     template/lexer.cpp template/methods.cpp template/operators.cpp template/parser.cpp template/printing.cpp
     template/strings.cpp template/value.cpp
-    tokenizer/added_tokens.cpp tokenizer/bpe.cpp tokenizer/detokenizer.cpp tokenizer/normal_form.cpp
-    tokenizer/pattern.cpp tokenizer/pipeline.cpp tokenizer/tokenizer.cpp tokenizer/vocabulary.cpp
+    tokenizer/added_tokens.cpp tokenizer/bpe.cpp tokenizer/character_map.cpp tokenizer/detokenizer.cpp
+    tokenizer/frame.cpp tokenizer/normal_form.cpp tokenizer/pattern.cpp tokenizer/pipeline.cpp tokenizer/tokenizer.cpp
+    tokenizer/unigram.cpp tokenizer/vocabulary.cpp tokenizer/word_piece.cpp
   PUBLIC ingot_text_schema
   PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 

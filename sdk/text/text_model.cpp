@@ -53,12 +53,19 @@ Result<TextModel> TextModel::open(std::span<const uint8_t> stored) {
   INGOT_ASSIGN(self.tokenizer_, Tokenizer::open(*self.stored_->tokenizer()));
   INGOT_ASSIGN(self.detokenizer_, Detokenizer::open(*self.stored_->tokenizer(), self.vocabulary()));
   if (!self.default_sampling().check().ok()) return damaged("the sampling defaults");
+  if (self.pad_token() != -1 && !self.vocabulary().in_range(self.pad_token())) return damaged("the pad token");
   return self;
 }
 
 Result<std::vector<int32_t>> TextModel::encode(std::string_view text, bool framed, Trust trust) {
-  const MarkedText marked(repaired(text), trust);
-  return tokenizer_.encode(marked.view(), framed);
+  INGOT_ASSIGN(Tokens tokens, encode_framed(text, {}, {.bare = !framed}, trust));
+  return std::move(tokens.ids);
+}
+
+Result<Tokens> TextModel::encode_framed(std::string_view text, std::optional<std::string_view> pair, Framing framing,
+                                        Trust trust) {
+  const MarkedText first(repaired(text), trust), second(repaired(pair.value_or("")), trust);
+  return tokenizer_.encode_framed(first.view(), pair ? std::optional(second.view()) : std::nullopt, framing);
 }
 
 Result<std::vector<int32_t>> TextModel::encode_chat(std::span<const Message> messages, bool open_reply) {
@@ -70,7 +77,7 @@ Result<std::vector<int32_t>> TextModel::encode_chat(std::span<const Message> mes
 
   const auto variables = [&] { return chat_variables(*stored_, messages, open_reply); };
   INGOT_ASSIGN(const MarkedText text, jinja::render(as_view(stored_->chat_template()), variables).at("chat template"));
-  return tokenizer_.encode(text.view(), /*framed=*/false);  // the template writes its own start token
+  return tokenizer_.encode(text.view());  // the template writes its own start token
 }
 
 Result<std::string> TextModel::decode(std::span<const int32_t> ids, bool keep_control) const {

@@ -22,6 +22,10 @@ class TextModel {
   // Bytes that are not UTF-8 are read as U+FFFD. `framed` adds what the tokenizer puts around a text.
   Result<std::vector<int32_t>> encode(std::string_view text, bool framed = true, Trust trust = Trust::trusted);
 
+  // The same for a text or a pair, with type ids, and cut to a length.
+  Result<Tokens> encode_framed(std::string_view text, std::optional<std::string_view> pair, Framing framing,
+                               Trust trust = Trust::trusted);
+
   // Only the template's own text yields control tokens. `open_reply` is its add_generation_prompt.
   Result<std::vector<int32_t>> encode_chat(std::span<const Message> messages, bool open_reply = true);
 
@@ -29,6 +33,7 @@ class TextModel {
 
   bool has_chat_template() const { return stored_->chat_template() != nullptr; }
   bool is_end_token(int32_t id) const;
+  int32_t pad_token() const { return stored_->pad_token(); }  // -1 but for a text encoder
   Sampling default_sampling() const;
   const Vocabulary& vocabulary() const { return tokenizer_.vocabulary(); }
   Detokenizer detokenizer() const { return detokenizer_; }

@@ -51,8 +51,14 @@ class Driver {
       INGOT_ASSIGN(model_, text::TextModel::open(imported_.blob));
       return Json(imported_.warnings);
     }
+    if (request.contains("open_encoder")) {
+      INGOT_ASSIGN(imported_, converter::import_encoder_text(request["open_encoder"]));
+      INGOT_ASSIGN(model_, text::TextModel::open(imported_.blob));
+      return Json{{"warnings", imported_.warnings}, {"max_tokens", imported_.max_tokens}, {"pad", model_->pad_token()}};
+    }
     if (!model_) return error(Code::invalid_argument, "no tokenizer is open");
     if (request.contains("encode")) return as_json(model_->encode(request["encode"].get<std::string>()));
+    if (request.contains("frame")) return frame(request);
     if (request.contains("decode")) {
       return as_json(model_->decode(request["decode"].get<std::vector<int32_t>>(), request.at("keep_control")));
     }
@@ -62,6 +68,13 @@ class Driver {
   }
 
  private:
+  Result<Json> frame(const Json& request) {
+    const auto texts = request["frame"].get<std::vector<std::string>>();
+    const auto pair = texts.size() > 1 ? std::optional<std::string_view>(texts[1]) : std::nullopt;
+    INGOT_ASSIGN(const auto tokens, model_->encode_framed(texts.at(0), pair, {.max_tokens = request.at("max_tokens")}));
+    return Json{tokens.ids, tokens.types, tokens.dropped};
+  }
+
   converter::ImportedText imported_;
   std::optional<text::TextModel> model_;
 };

@@ -12,8 +12,7 @@ Result<Bpe> Bpe::open(const schema::Bpe& stored, const Vocabulary& vocabulary) {
   bpe.vocabulary_ = vocabulary;
   bpe.merge_starts_ = as_span(stored.merge_starts());
   bpe.merges_ = as_span(stored.merges());
-  bpe.byte_tokens_ = as_span(stored.byte_tokens());
-  bpe.unknown_ = stored.unknown_token();
+  INGOT_ASSIGN(bpe.fallback_, Fallback::open(stored.unknown_token(), as_span(stored.byte_tokens()), vocabulary));
   bpe.fuse_unknown_ = stored.fuse_unknown();
   bpe.ignore_merges_ = stored.ignore_merges();
 
@@ -21,11 +20,6 @@ Result<Bpe> Bpe::open(const schema::Bpe& stored, const Vocabulary& vocabulary) {
   if (starts.size() != vocabulary.size() + 1 || starts.back() > bpe.merges_.size() ||
       !std::is_sorted(starts.begin(), starts.end())) {
     return damaged("the merges");
-  }
-  const auto id_or_none = [&](int32_t id) { return id == -1 || vocabulary.in_range(id); };
-  if ((!bpe.byte_tokens_.empty() && bpe.byte_tokens_.size() != 256) || !id_or_none(bpe.unknown_) ||
-      !std::all_of(bpe.byte_tokens_.begin(), bpe.byte_tokens_.end(), id_or_none)) {
-    return damaged("the fallback tokens");
   }
   return bpe;
 }
@@ -37,11 +31,8 @@ void Bpe::push_symbol(int32_t id) {
 }
 
 bool Bpe::push_bytes(std::string_view character) {
-  const auto token = [&](char byte) { return byte_tokens_[static_cast<uint8_t>(byte)]; };
-  if (byte_tokens_.empty() || std::any_of(character.begin(), character.end(), [&](char b) { return token(b) < 0; })) {
-    return false;
-  }
-  for (const char byte : character) push_symbol(token(byte));
+  if (!fallback_.has_bytes_of(character)) return false;
+  for (const char byte : character) push_symbol(fallback_.byte_token(byte));
   return true;
 }
 
@@ -54,7 +45,7 @@ void Bpe::spell(std::string_view word) {
     const int32_t id = vocabulary_.find(character);
     if (id >= 0) push_symbol(id);
     const bool unknown = id < 0 && !push_bytes(character);
-    if (unknown && unknown_ >= 0 && !(fuse_unknown_ && after_unknown)) push_symbol(unknown_);
+    if (unknown && fallback_.unknown >= 0 && !(fuse_unknown_ && after_unknown)) push_symbol(fallback_.unknown);
     after_unknown = unknown;
   }
 }

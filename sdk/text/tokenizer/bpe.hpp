@@ -40,8 +40,7 @@ class Bpe {
   Vocabulary vocabulary_;
   std::span<const uint32_t> merge_starts_;
   std::span<const schema::Merge> merges_;
-  std::span<const int32_t> byte_tokens_;
-  int32_t unknown_ = -1;
+  Fallback fallback_;
   bool fuse_unknown_ = false, ignore_merges_ = false;
 
   std::vector<Symbol> symbols_;

@@ -32,6 +32,9 @@ Status Detokenizer::push(int32_t id, std::string& out) {
 
   std::string_view bytes = decoded_[id];
   const bool at_start = !std::exchange(options_.continues, true);
+  if (at_start && leading_space_ == LeadingSpace::drop_one_or_spell) {
+    bytes = bytes.starts_with(' ') ? bytes.substr(1) : vocabulary_.spelling(id);
+  }
   if (at_start && leading_space_ == LeadingSpace::drop_one && bytes.starts_with(' ')) bytes.remove_prefix(1);
   pending_ += bytes;
   if (at_start && leading_space_ == LeadingSpace::drop_in_first_token) std::erase(pending_, ' ');

@@ -27,7 +27,7 @@ class Detokenizer {
   size_t max_output_bytes() const { return 3 * max_pending_bytes(); }
 
  private:
-  size_t max_pending_bytes() const { return decoded_.longest() + 3; }
+  size_t max_pending_bytes() const { return std::max(decoded_.longest(), vocabulary_.longest_spelling()) + 3; }
 
   Vocabulary vocabulary_;
   StringTable decoded_;

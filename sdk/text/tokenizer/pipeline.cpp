@@ -60,11 +60,14 @@ Result<Pipeline> Pipeline::open(const StoredSteps& stored) {
   if (stored.size() > kMaxSteps) return error(Code::unsupported, "a tokenizer may have ", kMaxSteps, " steps at most");
   Pipeline pipeline;
   for (const schema::Step* each : stored) {
-    Step step{each->kind(), {}, each->invert(), as_view(each->text()), {}};
+    Step step{each->kind(), {}, each->invert(), as_view(each->text()), {}, {}};
     if (step.kind == Kind::invalid || !is_valid_utf8(step.text)) return damaged("a step");
     if (step.kind > Kind::MAX) return too_new(concat("a step of kind ", static_cast<int>(step.kind)));
-    if (step.kind == Kind::replace || is_split(step.kind)) {
+    if (step.kind == Kind::replace || step.kind == Kind::surround || is_split(step.kind)) {
       INGOT_ASSIGN(step.pattern, Pattern::compile(as_view(each->pattern()), each->is_regex()));
+    }
+    if (step.kind == Kind::map_characters) {
+      INGOT_ASSIGN(step.map, CharacterMap::open(each->character_map()));
     }
     pipeline.steps_.push_back(std::move(step));
   }
@@ -123,6 +126,10 @@ Status Pipeline::replace(Step& step, MarkedView text) const {
     // A control token's normalized spelling may begin with the marker of the space in front, even a message's.
     const MarkedView replaced = text.substr(match->start, match->end - match->start);
     step.output.append(step.text, replaced.bytes == " " ? Trust::trusted : replaced.trust());
+    if (step.kind == Kind::surround) {
+      step.output.append(replaced);
+      step.output.append(step.text, replaced.trust());
+    }
     if (step.output.size() > budget_) return grows_too_much();
   }
 }
@@ -137,6 +144,8 @@ Result<Pipeline::Piece> Pipeline::rewrite(Step& step, Piece piece) const {
     case Kind::nfkd: append_normal_form(step.output, text, {.composed = false, .compatible = true}); break;
     case Kind::lowercase: append_lowercase(step.output, text); break;
     case Kind::map_bytes: append_byte_characters(step.output, text); break;
+    case Kind::map_characters: INGOT_TRY(step.map.append_mapped(step.output, text, budget_)); break;
+    case Kind::surround:
     case Kind::replace: INGOT_TRY(replace(step, text)); break;
     case Kind::strip_start:
       while (text.size() > 0 && is_white_space(first_character(text.bytes).code)) {

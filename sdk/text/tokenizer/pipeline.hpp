@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sdk/text/marked_text.hpp"
+#include "sdk/text/tokenizer/character_map.hpp"
 #include "sdk/text/tokenizer/pattern.hpp"
 #include "sdk/text/tokenizer/vocabulary.hpp"
 
@@ -37,6 +38,7 @@ class Pipeline {
     Pattern pattern;
     bool invert;
     std::string_view text;
+    CharacterMap map;
     MarkedText output;  // the piece that the later steps are working on
   };
 

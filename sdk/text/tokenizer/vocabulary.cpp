@@ -28,8 +28,10 @@ Result<Vocabulary> Vocabulary::open(const schema::Tokenizer& stored) {
 }
 
 int32_t Vocabulary::find(std::string_view spelling) const {
-  if (spelling.size() > spellings_.longest()) return -1;
-  const uint32_t hash = spelling_hash(spelling);
+  return spelling.size() > longest_spelling() ? -1 : find(spelling, SpellingHash(spelling).value());
+}
+
+int32_t Vocabulary::find(std::string_view spelling, uint32_t hash) const {
   for (uint32_t probe = 0; probe < kMaxProbes; ++probe) {
     const int32_t id = index_[(hash + probe) & (index_.size() - 1)];
     if (!in_range(id)) break;
@@ -39,5 +41,18 @@ int32_t Vocabulary::find(std::string_view spelling) const {
 }
 
 bool Vocabulary::is_control(int32_t id) const { return std::binary_search(control_.begin(), control_.end(), id); }
+
+Result<Fallback> Fallback::open(int32_t unknown, std::span<const int32_t> bytes, const Vocabulary& vocabulary) {
+  const auto id_or_none = [&](int32_t id) { return id == -1 || vocabulary.in_range(id); };
+  if ((!bytes.empty() && bytes.size() != 256) || !id_or_none(unknown) ||
+      !std::all_of(bytes.begin(), bytes.end(), id_or_none)) {
+    return damaged("the fallback tokens");
+  }
+  return Fallback{unknown, bytes};
+}
+
+bool Fallback::has_bytes_of(std::string_view text) const {
+  return !bytes.empty() && std::all_of(text.begin(), text.end(), [&](char byte) { return byte_token(byte) >= 0; });
+}
 
 }  // namespace ingot::text

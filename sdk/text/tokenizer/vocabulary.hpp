@@ -3,11 +3,13 @@
 
 #include <schema/text_generated.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <string_view>
 
 #include "model_format/status.hpp"
+#include "sdk/text/unicode.hpp"
 
 namespace ingot::text {
 
@@ -22,6 +24,7 @@ std::span<const T> as_span(const flatbuffers::Vector<T>* vector) {
 
 template <class T>
 std::span<const T> as_span(const flatbuffers::Vector<const T*>* vector) {
+  if (vector == nullptr) return {};
   return {reinterpret_cast<const T*>(vector->Data()), vector->size()};
 }
 
@@ -55,11 +58,18 @@ class StringTable {
 
 // These two are part of the file format. The hash is 64-bit FNV-1a, folded.
 inline constexpr uint32_t kMaxProbes = 256;
-inline uint32_t spelling_hash(std::string_view spelling) {
-  uint64_t hash = 0xCBF29CE484222325;
-  for (const char byte : spelling) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
-  return static_cast<uint32_t>(hash ^ hash >> 32);
-}
+class SpellingHash {
+ public:
+  explicit SpellingHash(std::string_view spelling = {}) {
+    for (const char byte : spelling) add(byte);
+  }
+
+  void add(char byte) { state_ = (state_ ^ static_cast<uint8_t>(byte)) * 0x100000001B3; }
+  uint32_t value() const { return static_cast<uint32_t>(state_ ^ state_ >> 32); }
+
+ private:
+  uint64_t state_ = 0xCBF29CE484222325;
+};
 
 class Vocabulary {
  public:
@@ -71,11 +81,38 @@ class Vocabulary {
   bool has(int32_t id) const { return in_range(id) && !spellings_[id].empty(); }
   // The id, or -1.
   int32_t find(std::string_view spelling) const;
+  std::string_view spelling(int32_t id) const { return spellings_[id]; }
+  size_t longest_spelling() const { return spellings_.longest(); }
   bool is_control(int32_t id) const;
 
+  // Calls visit(id, bytes) for each token that `text` begins with in whole characters, the shortest first.
+  template <class Visit>
+  void for_each_at_start(std::string_view text, Visit visit) const {
+    SpellingHash hash;
+    for (size_t size = 1; size <= std::min(text.size(), longest_spelling()); ++size) {
+      hash.add(text[size - 1]);
+      if (size < text.size() && is_continuation(text[size])) continue;
+      if (const int32_t id = find(text.substr(0, size), hash.value()); id >= 0) visit(id, size);
+    }
+  }
+
  private:
+  int32_t find(std::string_view spelling, uint32_t hash) const;
+
   StringTable spellings_;
   std::span<const int32_t> index_, control_;
+};
+
+// What stands in for text that a vocabulary can't spell.
+struct Fallback {
+  // `bytes` is empty, or has an id or -1 for each of the 256.
+  static Result<Fallback> open(int32_t unknown, std::span<const int32_t> bytes, const Vocabulary& vocabulary);
+
+  bool has_bytes_of(std::string_view text) const;
+  int32_t byte_token(char byte) const { return bytes[static_cast<uint8_t>(byte)]; }
+
+  int32_t unknown = -1;
+  std::span<const int32_t> bytes;
 };
 
 }  // namespace ingot::text

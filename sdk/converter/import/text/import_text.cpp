@@ -1,132 +1,37 @@
 #include "sdk/converter/import/text/import_text.hpp"
 
-#include <charconv>
-#include <deque>
-#include <filesystem>
-#include <nlohmann/json.hpp>
-
-#include "sdk/converter/import/text/tokenizer_json.hpp"
+#include "sdk/converter/import/text/tokenizer_folder.hpp"
 #include "sdk/converter/source/json_file.hpp"
 #include "sdk/text/template/template.hpp"
-#include "sdk/text/text_model.hpp"
 
 namespace ingot::converter {
 namespace {
 
 constexpr int64_t kDefaultTopK = 50;  // transformers', where a config asks for sampling and names none
 
-struct Config {
-  std::string path;
-  JsonField root;  // null if there is no such file
-};
-
-// A token is named by its spelling, or by an object that has it under "content".
-JsonField spelling_of(const JsonField& token) { return token.is_object() ? token["content"] : token; }
-
-class TextImporter {
+class TextImporter : TokenizerFolder {
  public:
-  TextImporter(const std::string& folder, int64_t vocabulary_rows) : folder_(folder), rows_(vocabulary_rows) {}
+  TextImporter(const std::string& folder, int64_t vocabulary_rows) : TokenizerFolder(folder), rows_(vocabulary_rows) {}
 
   Result<ImportedText> run() {
-    if (!exists("tokenizer.json")) return without_tokenizer();
-    INGOT_ASSIGN(const Config tokenizer, read("tokenizer.json"));
-    INGOT_ASSIGN(text_.tokenizer, read_tokenizer_json(tokenizer.root).at(tokenizer.path));
-
-    INGOT_ASSIGN(const Config settings, read("tokenizer_config.json"));
-    INGOT_ASSIGN(const Config names, read("special_tokens_map.json"));
+    if (!exists("tokenizer.json")) {
+      if (const auto advice = advice_on_older_files()) warn(*advice, " Until then the model takes token ids only.");
+      return std::move(result_);
+    }
+    INGOT_ASSIGN(const TokenizerFiles files, read_tokenizer());
     INGOT_ASSIGN(const Config model, read("config.json"));
     INGOT_ASSIGN(const Config generation, read("generation_config.json"));
-    INGOT_TRY(read_added_tokens(settings.root["added_tokens_decoder"]).at(settings.path));
-    // The map is the older file. As in transformers, it has the last word only beside an older config.
-    const bool map_wins = settings.root["added_tokens_decoder"].is_null();
-    for (const Config* each : {map_wins ? &settings : &names, map_wins ? &names : &settings}) {
-      INGOT_TRY(read_named_tokens(*each).at(each->path));
-    }
     for (const Config* each : {&model, &generation}) INGOT_TRY(read_end_tokens(*each).at(each->path));
     INGOT_TRY(read_sampling(generation).at(generation.path));
-    INGOT_TRY(read_chat_template(settings));
+    INGOT_TRY(read_chat_template(files.settings));
 
     warn_of_mismatches();
-    INGOT_ASSIGN(result_.blob, store_text(text_).at(tokenizer.path));
-    INGOT_ASSIGN(auto stored, text::TextModel::open(result_.blob).at(tokenizer.path));
+    INGOT_ASSIGN(auto stored, store());
     if (stored.has_chat_template()) INGOT_TRY(try_chat(stored));
     return std::move(result_);
   }
 
  private:
-  std::string path(const char* name) const { return (std::filesystem::path(folder_) / name).string(); }
-
-  // A dangling link exists, so that reading it says what is wrong.
-  bool exists(const char* name) const {
-    std::error_code ignored;
-    return std::filesystem::exists(std::filesystem::symlink_status(path(name), ignored));
-  }
-
-  template <class... Parts>
-  void warn(const Parts&... parts) {
-    result_.warnings.push_back(concat(parts...));
-  }
-
-  Result<Config> read(const char* name) {
-    nlohmann::json& root = documents_.emplace_back();
-    if (exists(name)) {
-      INGOT_ASSIGN(root, read_json_file(path(name)));
-      if (!root.is_object()) return JsonField(root).expected("an object").at(path(name));
-      result_.files_read.push_back(path(name));
-    }
-    return Config{path(name), JsonField(root)};
-  }
-
-  ImportedText without_tokenizer() {
-    for (const char* other : {"tokenizer.model", "vocab.json", "vocab.txt"}) {
-      if (!exists(other)) continue;
-      warn(folder_, " has ", other,
-           " but no tokenizer.json, so the model will take token ids only. To make that file, ",
-           "call AutoTokenizer.from_pretrained(folder).save_pretrained(folder) in transformers.");
-      break;
-    }
-    return std::move(result_);
-  }
-
-  Status read_added_tokens(const JsonField& by_id) {
-    INGOT_ASSIGN(const auto entries, by_id.children());
-    for (const JsonField& entry : entries) {
-      const std::string& key = entry.key();
-      int32_t id = -1;
-      if (std::from_chars(key.data(), key.data() + key.size(), id).ptr != key.data() + key.size() || id < 0 ||
-          id > kMaxTokenId) {
-        return entry.refuse(Code::bad_model, "the key is not a token id");
-      }
-      INGOT_TRY(read_added_token(entry, id, text_.tokenizer));
-    }
-    return {};
-  }
-
-  // Gives the token's id, or -1.
-  Result<int32_t> make_control(const JsonField& token, const Config& config) {
-    INGOT_ASSIGN(const std::string spelling, spelling_of(token).string(""));
-    const int32_t id = text_.tokenizer.find(spelling);
-    if (id >= 0) text_.tokenizer.added.try_emplace(id, AddedToken{spelling}).first->second.control = true;
-    if (id < 0 && !spelling.empty()) warn(config.path, " names the token '", spelling, "', which the tokenizer lacks");
-    return id;
-  }
-
-  Status read_named_tokens(const Config& config) {
-    INGOT_ASSIGN(auto fields, config.root.children());
-    for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
-      INGOT_ASSIGN(const auto more, config.root[key].children());
-      fields.insert(fields.end(), more.begin(), more.end());
-    }
-    for (const JsonField& field : fields) {
-      const bool named = field.key().ends_with("_token");
-      if ((!named && !field.key().empty()) || !spelling_of(field).is_string()) continue;
-      INGOT_ASSIGN(const int32_t id, make_control(field, config));
-      if (named) text_.chat_variables[field.key()] = *spelling_of(field).string();
-      if (id >= 0 && field.key() == "eos_token") text_.end_tokens.insert(id);
-    }
-    return {};
-  }
-
   Status read_end_tokens(const Config& config) {
     const JsonField given = config.root["eos_token_id"];
     for (const JsonField& field : given.is_array() ? *given.children() : std::vector{given}) {
@@ -208,12 +113,8 @@ class TextImporter {
     if (text_.end_tokens.empty()) warn("no end token is named, so a reply will end only at a limit or a stop string");
   }
 
-  std::string folder_;
   int64_t rows_;
-  std::deque<nlohmann::json> documents_;
-  TextDescription text_;
   std::string template_place_;
-  ImportedText result_;
 };
 
 }  // namespace

@@ -13,10 +13,14 @@ struct ImportedText {
   std::vector<uint8_t> blob;  // a flatbuffer of model_format/text.fbs, for the metadata key "ingot.text"
   std::vector<std::string> files_read;
   std::vector<std::string> warnings;
+  int64_t max_tokens = 0;  // the length limit of an encoder's tokenizer, its own tokens included; 0 if it has none
 };
 
 // The blob is empty if the folder has no tokenizer. `vocabulary_rows` is the height of the model's embedding table.
 // The same folder always gives the same bytes.
 Result<ImportedText> import_text(const std::string& folder, int64_t vocabulary_rows);
+
+// For a text encoder: the tokenizer, which the folder must have, and its pad token.
+Result<ImportedText> import_encoder_text(const std::string& folder);
 
 }  // namespace ingot::converter

@@ -37,6 +37,9 @@ class TokenDecoder {
 
   // An added token is matched in the text as it is spelled, so its characters don't stand for bytes.
   std::string operator()(std::string spelling, bool is_added) const {
+    if (const auto& mark = rules_.continuation; mark && !spelling.empty()) {
+      spelling = spelling.starts_with(*mark) ? spelling.substr(mark->size()) : " " + spelling;
+    }
     for (const auto& [old, with] : rules_.replacements) spelling = replace_all(spelling, old, with);
     if (rules_.byte_characters && !is_added) spelling = unmap(spelling);
     if (rules_.byte_tokens && token_bytes_.contains(spelling)) spelling = token_bytes_.at(spelling);
@@ -82,17 +85,17 @@ class TokenizerWriter {
     const auto after = added_tokens(true);
     const auto decoded = decoded_tokens();
     const auto pre_tokenizer = steps(tokenizer_.pre_tokenizer);
-    const auto segmenter = bpe();
-    const auto prefix = builder_.CreateVector(tokenizer_.prefix);
-    const auto suffix = builder_.CreateVector(tokenizer_.suffix);
+    const auto [kind, segmenter] = std::visit([&](const auto& each) { return store(each); }, tokenizer_.segmenter);
+    const auto frame = builder_.CreateVectorOfStructs(tokenizer_.frame);
+    const auto pair_frame = builder_.CreateVectorOfStructs(tokenizer_.pair_frame);
     return schema::CreateTokenizer(builder_, spellings, index, decoded, tokenizer_.decoding.leading_space, control,
-                                   before, normalizer, after, pre_tokenizer, schema::Segmenter::Bpe, segmenter.Union(),
-                                   prefix, suffix);
+                                   before, normalizer, after, pre_tokenizer, kind, segmenter, frame, pair_frame);
   }
 
  private:
   using Steps = Offset<text::Pipeline::StoredSteps>;
   using Ids = Offset<flatbuffers::Vector<int32_t>>;
+  using Segmenter = std::pair<schema::Segmenter, Offset<void>>;
 
   bool in_vocabulary(int32_t id) const { return tokenizer_.vocabulary.contains(spellings_[id]); }
 
@@ -117,7 +120,7 @@ class TokenizerWriter {
     std::vector<int32_t> slots(std::bit_ceil(2 * spellings_.size()), -1);
     for (int32_t id = 0; id < std::ssize(spellings_); ++id) {
       if (!may_segment_to(id)) continue;
-      const uint32_t hash = text::spelling_hash(spellings_[id]);
+      const uint32_t hash = text::SpellingHash(spellings_[id]).value();
       const auto slot = [&](uint32_t probe) -> int32_t& { return slots[(hash + probe) & (slots.size() - 1)]; };
       uint32_t probe = 0;
       while (probe < text::kMaxProbes && slot(probe) >= 0) ++probe;
@@ -150,7 +153,12 @@ class TokenizerWriter {
     for (const TextStep& step : list) {
       const auto pattern = builder_.CreateString(step.pattern);
       const auto text = builder_.CreateString(step.text);
-      stored.push_back(schema::CreateStep(builder_, step.kind, pattern, step.is_regex, step.invert, text));
+      if (step.kind == schema::StepKind::map_characters) {
+        const auto map = schema::CreateCharacterMap(builder_, builder_.CreateVector(step.trie), text);
+        stored.push_back(schema::CreateStep(builder_, step.kind, pattern, false, false, 0, map));
+      } else {
+        stored.push_back(schema::CreateStep(builder_, step.kind, pattern, step.is_regex, step.invert, text));
+      }
     }
     return builder_.CreateVector(stored);
   }
@@ -182,10 +190,19 @@ class TokenizerWriter {
     return schema::CreateAddedTokensDirect(builder_, strings(spellings), &tokens);
   }
 
-  Offset<schema::Bpe> bpe() {
+  std::vector<int32_t> byte_tokens() const {
+    std::vector<int32_t> ids;
+    for (int byte = 0; tokenizer_.byte_fallback && byte < 256; ++byte) {
+      const auto found = tokenizer_.vocabulary.find(byte_token(byte));
+      ids.push_back(found == tokenizer_.vocabulary.end() ? -1 : found->second);
+    }
+    return ids;
+  }
+
+  Segmenter store(const TokenizerDescription::Bpe& bpe) {
     std::map<std::pair<int32_t, int32_t>, schema::Merge> by_pair;  // of a pair that is listed twice, the last counts
-    for (uint32_t rank = 0; rank < tokenizer_.merges.size(); ++rank) {
-      const auto [left, right, result] = tokenizer_.merges[rank];
+    for (uint32_t rank = 0; rank < bpe.merges.size(); ++rank) {
+      const auto [left, right, result] = bpe.merges[rank];
       if (may_segment_to(result)) by_pair[{left, right}] = {right, rank, result};
     }
     std::vector<uint32_t> starts(spellings_.size() + 1);
@@ -196,13 +213,25 @@ class TokenizerWriter {
     }
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-    std::vector<int32_t> byte_tokens;
-    for (int byte = 0; tokenizer_.byte_fallback && byte < 256; ++byte) {
-      const auto found = tokenizer_.vocabulary.find(byte_token(byte));
-      byte_tokens.push_back(found == tokenizer_.vocabulary.end() ? -1 : found->second);
-    }
-    return schema::CreateBpeDirect(builder_, &starts, &merges, &byte_tokens, tokenizer_.unknown_token,
-                                   tokenizer_.fuse_unknown, tokenizer_.ignore_merges);
+    const std::vector<int32_t> bytes = byte_tokens();
+    const auto stored = schema::CreateBpeDirect(builder_, &starts, &merges, &bytes, tokenizer_.unknown_token,
+                                                bpe.fuse_unknown, bpe.ignore_merges);
+    return {schema::Segmenter::Bpe, stored.Union()};
+  }
+
+  Segmenter store(const TokenizerDescription::WordPiece& word_piece) {
+    const auto stored = schema::CreateWordPiece(builder_, builder_.CreateString(word_piece.continuation),
+                                                tokenizer_.unknown_token, word_piece.max_characters);
+    return {schema::Segmenter::WordPiece, stored.Union()};
+  }
+
+  Segmenter store(const TokenizerDescription::Unigram& unigram) {
+    std::vector<double> scores = unigram.scores;
+    scores.resize(spellings_.size());
+    const std::vector<int32_t> bytes = byte_tokens();
+    const auto stored =
+        schema::CreateUnigramDirect(builder_, &scores, unigram.unknown_score, tokenizer_.unknown_token, &bytes);
+    return {schema::Segmenter::Unigram, stored.Union()};
   }
 
   flatbuffers::FlatBufferBuilder& builder_;
@@ -240,8 +269,7 @@ Result<std::vector<uint8_t>> store_text(const TextDescription& description) {
   const auto ends = builder.CreateVector(std::vector(description.end_tokens.begin(), description.end_tokens.end()));
   const text::Sampling& own = description.sampling;
   const auto sampling = schema::CreateSampling(builder, own.repetition_penalty, own.temperature, own.top_k, own.top_p);
-  schema::FinishTextBuffer(builder,
-                           schema::CreateText(builder, 0, tokenizer, chat_template, variables, ends, sampling));
+  schema::FinishTextBuffer(builder, schema::CreateText(builder, 0, tokenizer, chat_template, variables, ends, sampling, description.pad_token));
   return std::vector<uint8_t>(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
 }
 

@@ -8,10 +8,12 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <variant>
 #include <vector>
 
 #include "model_format/status.hpp"
 #include "sdk/text/sampler.hpp"
+#include "sdk/text/tokenizer/frame.hpp"
 
 namespace ingot::converter {
 
@@ -24,6 +26,7 @@ struct TextStep {
   std::string pattern = {};
   bool is_regex = false;
   bool invert = false;
+  std::vector<uint32_t> trie = {};  // of a character map, whose replacements are `text`
 };
 
 struct AddedToken {
@@ -35,6 +38,7 @@ struct AddedToken {
 
 // How a token's spelling becomes bytes, in this order.
 struct TokenDecoding {
+  std::optional<std::string> continuation;  // is removed from a token's start; a token without it gets a space there
   std::vector<std::pair<std::string, std::string>> replacements;
   bool byte_characters = false;  // each character stands for a byte
   bool byte_tokens = false;      // <0x0A> stands for a byte
@@ -46,14 +50,28 @@ struct TokenizerDescription {
   struct Merge {
     int32_t left, right, result;
   };
+  struct Bpe {
+    std::vector<Merge> merges;  // by rank
+    bool fuse_unknown, ignore_merges;
+  };
+  struct WordPiece {
+    std::string continuation;
+    uint32_t max_characters;
+  };
+  struct Unigram {
+    std::vector<double> scores;  // by id
+    double unknown_score;
+  };
+  using Frame = std::vector<text_schema::FramePart>;
 
   std::unordered_map<std::string, int32_t> vocabulary;  // the segmenter's
   std::map<int32_t, AddedToken> added;                  // by id
   std::vector<TextStep> normalizer, pre_tokenizer;
-  std::vector<Merge> merges;  // by rank
+  std::variant<Bpe, WordPiece, Unigram> segmenter;
   int32_t unknown_token = -1;
-  bool byte_fallback = false, fuse_unknown = false, ignore_merges = false;
-  std::vector<int32_t> prefix, suffix;
+  bool byte_fallback = false;
+  Frame frame = {{text::kFirstText, 0}};
+  Frame pair_frame = {{text::kFirstText, 0}, {text::kSecondText, 1}};  // empty if pairs are refused
   TokenDecoding decoding;
 
   // The id of an added token or of one in the vocabulary, or -1.
@@ -68,6 +86,7 @@ struct TextDescription {
   std::map<std::string, std::string> chat_variables;
   std::set<int32_t> end_tokens;
   text::Sampling sampling;
+  int32_t pad_token = -1;
 };
 
 // A flatbuffer of model_format/text.fbs.

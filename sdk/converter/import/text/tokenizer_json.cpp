@@ -1,6 +1,7 @@
 #include "sdk/converter/import/text/tokenizer_json.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace ingot::converter {
 namespace {
@@ -40,12 +41,12 @@ Result<int32_t> vocabulary_id(const TokenizerDescription& tokenizer, const std::
   return place.refuse(Code::bad_model, "the token '", spelling, "' is not in the vocabulary");
 }
 
-Status read_merges(const JsonField& merges, TokenizerDescription& tokenizer) {
+Status read_merges(const JsonField& merges, const TokenizerDescription& tokenizer, TokenizerDescription::Bpe& bpe) {
   if (!merges.is_array()) return merges.expected("an array");
   INGOT_ASSIGN(const auto entries, merges.children());
   for (const JsonField& entry : entries) {
     INGOT_ASSIGN(const auto pair, read_pair(entry));
-    TokenizerDescription::Merge& merge = tokenizer.merges.emplace_back();
+    TokenizerDescription::Merge& merge = bpe.merges.emplace_back();
     INGOT_ASSIGN(merge.left, vocabulary_id(tokenizer, pair.first, entry));
     INGOT_ASSIGN(merge.right, vocabulary_id(tokenizer, pair.second, entry));
     INGOT_ASSIGN(merge.result, vocabulary_id(tokenizer, pair.first + pair.second, entry));
@@ -53,12 +54,7 @@ Status read_merges(const JsonField& merges, TokenizerDescription& tokenizer) {
   return {};
 }
 
-Status read_model(const JsonField& model, TokenizerDescription& tokenizer) {
-  if (!model.is_object()) return model.expected("an object");
-  // Older files leave the type to be told from the keys.
-  const char* implied = !model["merges"].is_null() ? "BPE" : model["vocab"].is_array() ? "Unigram" : "WordPiece";
-  INGOT_ASSIGN(const std::string type, model["type"].string(implied));
-  if (type != "BPE") return model.refuse(Code::unsupported, "the model '", type, "' is not supported; BPE is");
+Status read_bpe(const JsonField& model, TokenizerDescription& tokenizer) {
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     INGOT_ASSIGN(const std::string affix, model[key].string(""));
     if (!affix.empty()) return model[key].refuse(Code::unsupported, "'", affix, "' is not supported");
@@ -67,14 +63,62 @@ Status read_model(const JsonField& model, TokenizerDescription& tokenizer) {
   if (dropout != 0) return model["dropout"].refuse(Code::unsupported, "it is for training only. Set it to null.");
 
   INGOT_ASSIGN(tokenizer.byte_fallback, model["byte_fallback"].boolean(false));
-  INGOT_ASSIGN(tokenizer.fuse_unknown, model["fuse_unk"].boolean(false));
-  INGOT_ASSIGN(tokenizer.ignore_merges, model["ignore_merges"].boolean(false));
+  auto& bpe = tokenizer.segmenter.emplace<TokenizerDescription::Bpe>();
+  INGOT_ASSIGN(bpe.fuse_unknown, model["fuse_unk"].boolean(false));
+  INGOT_ASSIGN(bpe.ignore_merges, model["ignore_merges"].boolean(false));
   INGOT_TRY(read_vocabulary(model["vocab"], tokenizer));
   INGOT_ASSIGN(const std::string unknown, model["unk_token"].string(""));
   if (const auto found = tokenizer.vocabulary.find(unknown); found != tokenizer.vocabulary.end()) {
     tokenizer.unknown_token = found->second;
   }
-  return read_merges(model["merges"], tokenizer);
+  return read_merges(model["merges"], tokenizer, bpe);
+}
+
+Status read_word_piece(const JsonField& model, TokenizerDescription& tokenizer) {
+  auto& word_piece = tokenizer.segmenter.emplace<TokenizerDescription::WordPiece>();
+  INGOT_ASSIGN(word_piece.continuation, model["continuing_subword_prefix"].string("##"));
+  INGOT_ASSIGN(word_piece.max_characters, model["max_input_chars_per_word"].integer(0, UINT32_MAX, 100));
+  INGOT_TRY(read_vocabulary(model["vocab"], tokenizer));
+  INGOT_ASSIGN(const std::string unknown, model["unk_token"].string("[UNK]"));
+  INGOT_ASSIGN(tokenizer.unknown_token, vocabulary_id(tokenizer, unknown, model["unk_token"]));
+  return {};
+}
+
+Status read_unigram(const JsonField& model, TokenizerDescription& tokenizer) {
+  constexpr double kUnknownPenalty = 10;  // below the lowest score, as in SentencePiece
+  auto& unigram = tokenizer.segmenter.emplace<TokenizerDescription::Unigram>();
+  INGOT_ASSIGN(const auto entries, model["vocab"].children());
+  if (!model["vocab"].is_array() || entries.empty() || std::ssize(entries) > kMaxTokenId + 1) {
+    return model["vocab"].expected("an array of tokens and their scores");
+  }
+  for (const JsonField& entry : entries) {
+    INGOT_ASSIGN(const auto parts, entry.children());
+    if (parts.size() != 2) return entry.expected("a token and its score");
+    INGOT_ASSIGN(const std::string spelling, parts[0].string());
+    INGOT_ASSIGN(const double score, parts[1].number(NAN));
+    if (!std::isfinite(score)) return parts[1].expected("a finite number");
+    // Of a token that is listed twice, the last counts.
+    if (!spelling.empty()) tokenizer.vocabulary[spelling] = static_cast<int32_t>(unigram.scores.size());
+    unigram.scores.push_back(score);
+  }
+  unigram.unknown_score = *std::min_element(unigram.scores.begin(), unigram.scores.end()) - kUnknownPenalty;
+  INGOT_ASSIGN(tokenizer.unknown_token, model["unk_id"].integer(0, tokenizer.id_count() - 1, -1));
+  INGOT_ASSIGN(tokenizer.byte_fallback, model["byte_fallback"].boolean(false));
+  return {};
+}
+
+Status read_model(const JsonField& model, TokenizerDescription& tokenizer) {
+  if (!model.is_object()) return model.expected("an object");
+  // Older files leave the type to be told from the keys.
+  const char* implied = !model["merges"].is_null()                     ? "BPE"
+                        : model["vocab"].is_array()                    ? "Unigram"
+                        : model["max_input_chars_per_word"].is_null() ? "WordLevel"
+                                                                       : "WordPiece";
+  INGOT_ASSIGN(const std::string type, model["type"].string(implied));
+  if (type == "BPE") return read_bpe(model, tokenizer);
+  if (type == "WordPiece") return read_word_piece(model, tokenizer);
+  if (type == "Unigram") return read_unigram(model, tokenizer);
+  return model.refuse(Code::unsupported, "the model '", type, "' is not supported; BPE, WordPiece and Unigram are");
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 // Lowers the steps of tokenizer.json to the few that the format has.
 #include <functional>
 
+#include "sdk/converter/import/text/charsmap.hpp"
 #include "sdk/converter/import/text/oniguruma.hpp"
+#include "sdk/converter/import/text/post_processor.hpp"
 #include "sdk/converter/import/text/tokenizer_json.hpp"
 
 namespace ingot::converter {
@@ -13,6 +15,11 @@ using Steps = std::vector<TextStep>;
 
 constexpr char kByteLevelWords[] = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 constexpr char kPunctuation[] = R"([!-/:-@\[-`{-~\p{P}])";
+constexpr char kWordsAndSigns[] = R"([\w\x{200C}\x{200D}]+|[^\w\x{200C}\x{200D}\s]+)";
+constexpr char kBertUnwanted[] = R"((?![\t\n\r])[\p{Cc}\p{Cf}\p{Co}\x{FFFD}])";
+// Hugging Face's list, which begins the block from U+2B820 at U+2B920.
+constexpr char kBertChinese[] = R"([\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF})"
+                                R"(\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}])";
 
 using ReadStep = std::function<Status(const JsonField& step, const std::string& type)>;
 
@@ -49,6 +56,24 @@ Status add_with_pattern(Steps& steps, TextStep step, const JsonField& pattern) {
   return status.ok() ? status : pattern.refuse(status.code(), status.message());
 }
 
+Status read_bert_normalizer(const JsonField& step, Steps& steps) {
+  INGOT_ASSIGN(const bool cleans, step["clean_text"].boolean(true));
+  INGOT_ASSIGN(const bool parts_chinese, step["handle_chinese_chars"].boolean(true));
+  INGOT_ASSIGN(const bool lowers, step["lowercase"].boolean(true));
+  INGOT_ASSIGN(const bool strips_accents, step["strip_accents"].boolean(lowers));
+  if (cleans) {
+    INGOT_TRY(add(steps, {Kind::replace, "", kBertUnwanted, true}));
+    INGOT_TRY(add(steps, {Kind::replace, " ", R"((?! )\s)", true}));
+  }
+  if (parts_chinese) INGOT_TRY(add(steps, {Kind::surround, " ", kBertChinese, true}));
+  if (strips_accents) {
+    steps.push_back({Kind::nfd});
+    INGOT_TRY(add(steps, {Kind::replace, "", R"(\p{Mn})", true}));
+  }
+  if (lowers) steps.push_back({Kind::lowercase});
+  return {};
+}
+
 Status read_normalizer(const JsonField& step, const std::string& type, Steps& steps) {
   static const std::map<std::string, Kind> plain = {{"NFC", Kind::nfc},
                                                     {"NFD", Kind::nfd},
@@ -57,6 +82,12 @@ Status read_normalizer(const JsonField& step, const std::string& type, Steps& st
                                                     {"Lowercase", Kind::lowercase},
                                                     {"ByteLevel", Kind::map_bytes}};
   if (plain.contains(type)) return add(steps, {plain.at(type)});
+  if (type == "BertNormalizer") return read_bert_normalizer(step, steps);
+  if (type == "StripAccents") return add(steps, {Kind::replace, "", R"(\p{M})", true});
+  if (type == "Precompiled") {
+    INGOT_ASSIGN(TextStep map, read_charsmap(step["precompiled_charsmap"]));
+    return add(steps, std::move(map));
+  }
   if (type == "Prepend") {
     INGOT_ASSIGN(const std::string text, step["prepend"].string());
     return add(steps, {Kind::prepend, text});
@@ -128,48 +159,24 @@ Status read_pre_tokenizer(const JsonField& step, const std::string& type, Steps&
     INGOT_ASSIGN(const Kind kind, read_behavior(step));
     return add_split(steps, kind, kPunctuation);
   }
+  if (type == "BertPreTokenizer") {
+    INGOT_TRY(add_split(steps, Kind::split_remove, R"(\s+)"));
+    return add_split(steps, Kind::split_isolate, kPunctuation);
+  }
+  if (type == "Whitespace") return add(steps, {Kind::split_remove, "", kWordsAndSigns, true, /*invert=*/true});
   if (type == "WhitespaceSplit") return add_split(steps, Kind::split_remove, R"(\s+)");
   return unsupported(step, type);
 }
 
-Status read_ids(const std::vector<JsonField>& fields, const TokenizerDescription& tokenizer,
-                std::vector<int32_t>& ids) {
-  for (const JsonField& field : fields) {
-    INGOT_ASSIGN(const int64_t id, field.integer(0, tokenizer.id_count() - 1));
-    ids.push_back(static_cast<int32_t>(id));
+Status read_word_piece_decoder(const JsonField& step, TokenDecoding& decoding) {
+  INGOT_ASSIGN(decoding.continuation, step["prefix"].string("##"));
+  INGOT_ASSIGN(const bool cleans, step["cleanup"].boolean(true));
+  decoding.leading_space = LeadingSpace::drop_one_or_spell;
+  if (cleans) {
+    decoding.replacements = {{" .", "."},     {" ?", "?"},   {" !", "!"},           {" ,", ","},   {" ' ", "'"},
+                             {" n't", "n't"}, {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"},
+                             {" 're", "'re"}};
   }
-  return {};
-}
-
-// Written as [spelling, id].
-Status read_named_id(const JsonField& pair, const TokenizerDescription& tokenizer, std::vector<int32_t>& ids) {
-  INGOT_ASSIGN(const auto parts, pair.children());
-  return parts.size() == 2 ? read_ids({parts[1]}, tokenizer, ids) : pair.expected("a token and its id");
-}
-
-Status read_post_processor(const JsonField& step, const std::string& type, TokenizerDescription& tokenizer) {
-  std::vector<int32_t> prefix;
-  if (type == "RobertaProcessing" || type == "BertProcessing") {
-    INGOT_TRY(read_named_id(step["cls"], tokenizer, prefix));
-    INGOT_TRY(read_named_id(step["sep"], tokenizer, tokenizer.suffix));
-  } else if (type == "TemplateProcessing") {
-    INGOT_ASSIGN(const auto parts, step["single"].children());
-    int texts = 0;
-    for (const JsonField& part : parts) {
-      if (!part["Sequence"].is_null()) {
-        ++texts;
-        continue;
-      }
-      INGOT_ASSIGN(const std::string name, part["SpecialToken"]["id"].string());
-      const JsonField ids = step["special_tokens"][name]["ids"];
-      if (!ids.is_array()) return ids.expected("an array");
-      INGOT_TRY(read_ids(*ids.children(), tokenizer, texts == 0 ? prefix : tokenizer.suffix));
-    }
-    if (texts != 1) return step["single"].refuse(Code::unsupported, "it must hold the text exactly once");
-  } else if (type != "ByteLevel") {  // which only adjusts offsets
-    return unsupported(step, type);
-  }
-  tokenizer.prefix.insert(tokenizer.prefix.begin(), prefix.begin(), prefix.end());
   return {};
 }
 
@@ -180,6 +187,9 @@ Status read_decoder(const JsonField& step, const std::string& type, TokenDecodin
     fused = true;
   } else if (type == "ByteLevel" && as_spelled) {
     decoding.byte_characters = fused = true;
+  } else if (type == "WordPiece" && as_spelled && decoding.replacements.empty()) {
+    fused = true;  // no step that works on tokens may follow
+    return read_word_piece_decoder(step, decoding);
   } else if (type == "ByteFallback" && !fused) {
     decoding.byte_tokens = true;
   } else if (type == "Replace" && as_spelled && step["pattern"]["Regex"].is_null()) {
@@ -214,8 +224,9 @@ Status read_tokenizer_steps(const JsonField& root, TokenizerDescription& tokeniz
   INGOT_TRY(for_each_step(root["pre_tokenizer"], "pretokenizers", [&](const JsonField& step, const std::string& type) {
     return read_pre_tokenizer(step, type, tokenizer.pre_tokenizer);
   }));
+  bool framed = false;
   INGOT_TRY(for_each_step(root["post_processor"], "processors", [&](const JsonField& step, const std::string& type) {
-    return read_post_processor(step, type, tokenizer);
+    return read_post_processor(step, type, tokenizer, framed);
   }));
   if (root["decoder"].is_null()) tokenizer.decoding = {.spaced = true, .leading_space = LeadingSpace::drop_one};
   bool fused = false;

@@ -1,0 +1,54 @@
+// What the importers of a language model's text and of an encoder's share: the folder, and the tokenizer in it.
+#pragma once
+
+#include <memory>
+
+#include "sdk/converter/import/text/import_text.hpp"
+#include "sdk/converter/import/text/json_field.hpp"
+#include "sdk/converter/import/text/text_description.hpp"
+#include "sdk/text/text_model.hpp"
+
+namespace ingot::converter {
+
+class TokenizerFolder {
+ protected:
+  struct Config {
+    std::string path;
+    std::shared_ptr<const nlohmann::json> document;
+    JsonField root;  // null if there is no such file
+  };
+
+  struct TokenizerFiles {
+    Config tokenizer, settings;
+  };
+
+  explicit TokenizerFolder(std::string folder) : folder_(std::move(folder)) {}
+
+  std::string path(const char* name) const;
+  // A dangling link exists, so that reading it says what is wrong.
+  bool exists(const char* name) const;
+  Result<Config> read(const char* name);
+
+  // Reads tokenizer.json into `text_`, with the tokens that the configs add or name.
+  Result<TokenizerFiles> read_tokenizer();
+  // How to get a tokenizer.json, if the folder has a tokenizer in an older form.
+  std::optional<std::string> advice_on_older_files() const;
+  // Stores `text_` in `result_`, and opens that as the runtime will.
+  Result<text::TextModel> store();
+
+  template <class... Parts>
+  void warn(const Parts&... parts) {
+    result_.warnings.push_back(concat(parts...));
+  }
+
+  std::string folder_;
+  TextDescription text_;
+  ImportedText result_;
+
+ private:
+  Status read_added_tokens(const JsonField& by_id);
+  Result<int32_t> make_control(const JsonField& token, const Config& config);
+  Status read_named_tokens(const Config& config);
+};
+
+}  // namespace ingot::converter
