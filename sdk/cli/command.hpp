@@ -42,6 +42,7 @@ Command generate_command();
 Command chat_command();
 Command run_command();
 Command tokenize_command();
+Command embed_command();
 Command eval_command();
 Command bench_command();
 Command inspect_command();

@@ -1,4 +1,4 @@
-// ingot tokenize: the ids of a text or of a chat.
+// ingot tokenize: the ids of a text, a pair of texts or a chat.
 #include <ingot/text.hpp>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -13,7 +13,7 @@ namespace {
 
 struct TokenizeOptions {
   std::string file;
-  std::optional<std::string> text, text_file, messages_file;
+  std::optional<std::string> text, pair, text_file, messages_file;
   bool json = false;
 };
 
@@ -41,12 +41,13 @@ Result<std::vector<sdk::Message>> read_messages(const std::string& path) {
 
 Result<std::vector<int32_t>> encode(sdk::Tokenizer& tokenizer, const TokenizeOptions& options) {
   if (options.messages_file) {
+    if (options.pair) return error(Code::invalid_argument, "--pair goes with --text or --file, not with --messages");
     INGOT_ASSIGN(const auto messages, read_messages(*options.messages_file));
     return checked(tokenizer.encode(messages)).at(options.file);
   }
-  if (!options.text_file) return checked(tokenizer.encode(options.text.value_or("")));
-  INGOT_ASSIGN(const std::string text, read_text_input(*options.text_file));
-  return checked(tokenizer.encode(text));
+  INGOT_ASSIGN(const std::string text,
+               options.text_file ? read_text_input(*options.text_file) : options.text.value_or(""));
+  return checked(tokenizer.encode(options.pair ? sdk::Prompt::pair(text, *options.pair) : sdk::Prompt(text)));
 }
 
 Status tokenize(const TokenizeOptions& options) {
@@ -67,6 +68,7 @@ Command tokenize_command() {
           {{"FILE", &options->file, "The model", true},
            {"--text", &options->text, "A text; control tokens that it spells are matched"},
            {"--file", &options->text_file, "A file that holds such a text"},
+           {"--pair", &options->pair, "A second text, as a cross-encoder takes one"},
            {"--messages", &options->messages_file, "A JSON array of {role, content}, for the chat template"},
            {"--json", &options->json, "Changes nothing: the output is always JSON"}},
           [options] { return tokenize(*options); },

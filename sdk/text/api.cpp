@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "sdk/runtime/c_boundary.hpp"
+#include "sdk/text/encoder.hpp"
 #include "sdk/text/generator.hpp"
+#include "sdk/text/open_text.hpp"
 
 using namespace ingot;
 using namespace ingot::text;
@@ -25,6 +27,8 @@ struct ingot_generator : Generator {
   using Generator::Generator;
 };
 
+struct ingot_encoder : Encoder {};
+
 namespace {
 
 template <class T>
@@ -33,13 +37,31 @@ Result<std::span<const T>> read_array(const T* data, size_t count, const char* n
   return std::span<const T>(data, count);
 }
 
+Result<Tokens> encode_texts(TextModel& text, const ingot_prompt& prompt, size_t max_tokens) {
+  INGOT_TRY(read_array(prompt.text, prompt.text_bytes, "the prompt's text").status());
+  INGOT_TRY(read_array(prompt.pair, prompt.pair_bytes, "the prompt's pair").status());
+  std::optional<std::string_view> pair;
+  if (prompt.pair != nullptr) pair.emplace(prompt.pair, prompt.pair_bytes);
+  return text.encode_framed({prompt.text, prompt.text_bytes}, pair, {prompt.bare != 0, max_tokens},
+                            prompt.plain ? Trust::plain : Trust::trusted);
+}
+
+Result<Tokens> encode_for(Encoder& encoder, const ingot_prompt* given) {
+  if (given == nullptr) return error(Code::invalid_argument, "the prompt is NULL");
+  INGOT_ASSIGN(const auto prompt, read_struct(given));
+  if (prompt.message_count > 0) return error(Code::invalid_argument, "an encoder takes a text or a pair, not messages");
+  return encode_texts(encoder.text(), prompt, encoder.max_tokens());
+}
+
 Result<std::vector<int32_t>> encode(TextModel& text, const ingot_prompt& prompt) {
-  INGOT_ASSIGN(const auto bytes, read_array(prompt.text, prompt.text_bytes, "the prompt's text"));
   INGOT_ASSIGN(const auto given, read_array(prompt.messages, prompt.message_count, "the list of messages"));
   if (given.empty()) {
-    return text.encode({bytes.data(), bytes.size()}, !prompt.bare, prompt.plain ? Trust::plain : Trust::trusted);
+    INGOT_ASSIGN(Tokens tokens, encode_texts(text, prompt, SIZE_MAX));
+    return std::move(tokens.ids);
   }
-  if (!bytes.empty()) return error(Code::invalid_argument, "a prompt has a text or messages, not both");
+  if (prompt.text_bytes > 0 || prompt.pair != nullptr) {
+    return error(Code::invalid_argument, "a prompt has a text or messages, not both");
+  }
 
   std::vector<Message> messages;
   for (const ingot_message& each : given) {
@@ -52,7 +74,9 @@ Result<std::vector<int32_t>> encode(TextModel& text, const ingot_prompt& prompt)
 
 Result<Generator::Request> make_request(TextModel& text, const ingot_prompt& prompt,
                                         const ingot_reply_options& options) {
-  if (prompt.text_bytes == 0 && prompt.message_count == 0) return error(Code::invalid_argument, "the prompt is empty");
+  if (prompt.text_bytes == 0 && prompt.pair_bytes == 0 && prompt.message_count == 0) {
+    return error(Code::invalid_argument, "the prompt is empty");
+  }
   Generator::Request request{.continues_text = prompt.message_count == 0, .sampling = text.default_sampling()};
   INGOT_ASSIGN(request.prompt, encode(text, prompt));
   if (options.sampling != nullptr) {
@@ -185,4 +209,29 @@ ingot_status* ingot_generator_next(ingot_generator* generator, const ingot_piece
 
 void ingot_generator_cancel(ingot_generator* generator) {
   if (generator != nullptr) generator->cancel();
+}
+
+ingot_status* ingot_encoder_create(ingot_model* model, ingot_device* device, const ingot_encoder_options* options,
+                                   ingot_encoder** encoder) {
+  return guarded(__func__, {model, device, cleared(encoder)}, [&]() -> Status {
+    INGOT_ASSIGN(const auto known, read_struct(options));
+    INGOT_ASSIGN(Encoder created, Encoder::create(model, device, known));
+    *encoder = new ingot_encoder{std::move(created)};
+    return {};
+  });
+}
+
+void ingot_encoder_release(ingot_encoder* encoder) { delete encoder; }
+
+ingot_status* ingot_encoder_run(ingot_encoder* encoder, const ingot_prompt* const* prompts, size_t count,
+                                const ingot_vectors** vectors) {
+  return guarded(__func__, {encoder, cleared(vectors)}, [&]() -> Status {
+    INGOT_ASSIGN(const auto list, read_array(prompts, count, "the list of prompts"));
+    std::vector<Tokens> texts(list.size());
+    for (size_t index = 0; index < list.size(); ++index) {
+      INGOT_ASSIGN(texts[index], encode_for(*encoder, list[index]).at("text ", index + 1));
+    }
+    INGOT_ASSIGN(*vectors, encoder->run(texts));
+    return {};
+  });
 }

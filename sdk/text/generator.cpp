@@ -21,15 +21,6 @@ Sampler make_sampler(const Vocabulary& vocabulary, size_t logit_count) {
 
 }  // namespace
 
-Result<TextModel> open_text(const ingot_model* model) {
-  size_t bytes = 0;
-  const void* stored = ingot_model_metadata(model, kMetadataKey, &bytes);
-  if (stored == nullptr) {
-    return error(Code::not_found, "the model has no tokenizer. Convert it from a folder that holds tokenizer.json.");
-  }
-  return TextModel::open({static_cast<const uint8_t*>(stored), bytes});
-}
-
 Generator::Generator(Sequence sequence, TextModel text)
     : sequence_(std::move(sequence)),
       text_(std::move(text)),

@@ -9,9 +9,6 @@
 
 namespace ingot::text {
 
-// The model's text side. The model outlives it.
-Result<TextModel> open_text(const ingot_model* model);
-
 class Generator {
  public:
   struct Request {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "sdk/runtime/checked.hpp"
+#include "sdk/text/open_text.hpp"
 
 namespace ingot::text {
 namespace {
@@ -23,7 +24,10 @@ Result<size_t> bound(const sdk::Executor& executor, const char* dimension) {
 Result<size_t> logits_width(const ingot_model* model) {
   size_t bytes = 0;
   if (ingot_model_metadata(model, "ingot.decoder", &bytes) == nullptr) {
-    return error(Code::invalid_argument, "the model is not a language model");
+    const auto text = open_text(model);
+    const bool encodes = text.ok() && text->pad_token() >= 0;
+    return error(Code::invalid_argument, "the model is not a language model",
+                 encodes ? ", but a text encoder. Use an encoder, or `ingot embed`." : "");
   }
   for (size_t index = 0; const ingot_tensor* output = ingot_model_output(model, index); ++index) {
     if (std::string_view(output->name) == "logits" && output->type == INGOT_F32 && output->rank == 2 &&

@@ -7,3 +7,12 @@ ingot_test(text_test
 add_executable(text_driver driver.cpp)
 target_link_libraries(text_driver PRIVATE ingot_import_text ingot_text_core nlohmann_json::nlohmann_json)
 target_compile_options(text_driver PRIVATE -O0)
+
+add_executable(toy_model toy_model.cpp)
+target_link_libraries(toy_model PRIVATE ingot_compiler ingot_import_text ingot_source nlohmann_json::nlohmann_json)
+target_compile_options(toy_model PRIVATE -O0)
+
+# On the real runtime, and through the libraries that ship.
+ingot_test(encoder_test SOURCES encoder_test.cpp LINK ingot_text ingot)
+target_compile_definitions(encoder_test PRIVATE TOY_MODEL="$<TARGET_FILE:toy_model>")
+add_dependencies(encoder_test toy_model)

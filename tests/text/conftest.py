@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from tests.conftest import Program
+
 
 @pytest.fixture(scope="session")
 def ask(build_folder):
@@ -20,3 +22,30 @@ def ask(build_folder):
         return answers
 
     return run
+
+
+@pytest.fixture(scope="session")
+def program(build_folder):
+    """program(NAME) runs that program of the build."""
+    return lambda name: Program(build_folder / "bin" / name)
+
+
+@pytest.fixture
+def toy_model(program, tmp_path):
+    """toy_model(INPUTS, ...) is a model of tests/text/toy_model.cpp. INPUTS is {name: (type, shape)}."""
+
+    def write(inputs, outputs=("embedding",), dimensions=None, tokenizer=None, metadata=None):
+        if tokenizer is not None:
+            tokenizer.save(str(tmp_path / "tokenizer.json"))
+        toy = {
+            "inputs": [{"name": name, "type": kind, "shape": shape} for name, (kind, shape) in inputs.items()],
+            "outputs": outputs,
+            "dimensions": dimensions or {},
+            "tokenizer": tokenizer is not None,
+            "metadata": metadata or {},
+        }
+        (tmp_path / "toy.json").write_text(json.dumps(toy))
+        program("toy_model")(tmp_path)
+        return tmp_path / "model.ingot"
+
+    return write

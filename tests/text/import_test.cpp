@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 
+#include "sdk/converter/import/text/text_description.hpp"
 #include "sdk/text/text_model.hpp"
 #include "tests/support/expect.hpp"
 #include "tests/text/toy_checkpoint.hpp"
@@ -120,7 +121,17 @@ TEST_CASE("what the files get wrong, or we lack, is refused by file and key") {
       {kTokenizer, R"({"pre_tokenizer": {"type": "UnicodeScripts"}})", "pre_tokenizer: the step 'UnicodeScripts'"},
       {kTokenizer, R"({"post_processor": {"type": "Other"}})", "post_processor: the step 'Other'"},
       {kTokenizer, R"({"decoder": {"type": "CTC"}})", "decoder: the step 'CTC'"},
-      {kTokenizer, R"({"model": {"type": "Unigram"}})", "model: the model 'Unigram'"},
+      {kTokenizer, R"({"model": {"type": "WordLevel"}})", "model: the model 'WordLevel'"},
+      {kTokenizer, R"({"model": {"type": "WordPiece"}})", "model.unk_token: the token '[UNK]' is not in"},
+      {kTokenizer, R"({"model": {"type": "Unigram"}})", "model.vocab: expected an array"},
+      {kTokenizer, R"({"model": {"type": "Unigram", "vocab": [["a", null]]}})", "model.vocab[0][1]: expected a finite"},
+      {kTokenizer, R"({"model": {"type": "Unigram", "vocab": [["a", 0]], "unk_id": 1}})", "model.unk_id: expected"},
+      {kTokenizer, R"({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "A?"}})",
+       "normalizer.precompiled_charsmap: it is not base64"},
+      {kTokenizer, R"({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "CAAAAAAAAAA="}})",
+       "normalizer.precompiled_charsmap: its trie is cut short"},
+      {kTokenizer, R"({"normalizer": {"type": "Precompiled", "precompiled_charsmap": "BAAAAAAAAAD/AA=="}})",
+       "normalizer.precompiled_charsmap: its replacements"},
       {kTokenizer, R"({"model": {"end_of_word_suffix": "</w>"}})", "model.end_of_word_suffix"},
       {kTokenizer, R"({"model": {"dropout": 0.1}})", "model.dropout"},
       {kTokenizer, R"({"model": {"merges": ["a b", "x y"]}})", "model.merges[1]: the token 'xy'"},
@@ -199,8 +210,29 @@ TEST_CASE("steps that blow a text up are stopped") {
   refused(Opened(toy).text.encode("z"), "grow without bound");
 }
 
+// Its character map has 256 nodes, and one rule: "a" becomes "é".
+std::vector<uint8_t> encoder_blob(bool unigram) {
+  using Description = converter::TokenizerDescription;
+  converter::TextStep map{text_schema::StepKind::map_characters, std::string("é\0", 3)};
+  map.trie.resize(256);
+  map.trie['a'] = 'a' | 0x100 | ('a' ^ 1) << 10;
+  map.trie[1] = 0x80000000;
+  converter::TextDescription text{.pad_token = 0};
+  text.tokenizer.vocabulary = {{"?", 0}, {"é", 1}, {"bc", 2}, {"##bc", 3}};
+  text.tokenizer.normalizer = {map};
+  text.tokenizer.unknown_token = 0;
+  text.tokenizer.segmenter = Description::WordPiece{"##", 100};
+  if (unigram) text.tokenizer.segmenter = Description::Unigram{{0, -1, -2, -3}, -13};
+  std::vector<uint8_t> blob = must(converter::store_text(text));
+  CHECK(must(must(text::TextModel::open(blob)).encode("abc")) == Ids{1, unigram ? 2 : 3});
+  return blob;
+}
+
 TEST_CASE("damaged data is refused, or gives ids within the vocabulary") {
-  const std::vector<uint8_t> blob = must(ToyCheckpoint().import()).blob;
+  std::vector<uint8_t> blob;
+  SUBCASE("BPE") { blob = must(ToyCheckpoint().import()).blob; }
+  SUBCASE("WordPiece") { blob = encoder_blob(false); }
+  SUBCASE("Unigram") { blob = encoder_blob(true); }
   refused(text::TextModel::open({blob.data(), 4}), "damaged");
   refused(text::TextModel::open({blob.data(), blob.size() / 2}), "damaged");
 
@@ -213,7 +245,7 @@ TEST_CASE("damaged data is refused, or gives ids within the vocabulary") {
     auto text = text::TextModel::open(damaged);
     refusals += !text.ok();
     if (!text.ok()) continue;
-    for (const auto& ids : {text->encode("abc <s>é\n</s>"), text->encode_chat({&message, 1})}) {
+    for (const auto& ids : {text->encode("abc <s>é\n</s>"), text->encode("abc"), text->encode_chat({&message, 1})}) {
       if (!ids.ok()) continue;
       for (const int32_t id : *ids) strays += !text->vocabulary().in_range(id);
       static_cast<void>(text->decode(*ids, true));

@@ -1,4 +1,5 @@
-/* Ingot's text library: tokenizes, and generates with a language model. C99. Link with libingot_text and libingot.
+/* Ingot's text library: tokenizes, generates with a language model, and turns texts into vectors with an encoder. C99.
+ * Link with libingot_text and libingot.
  *
  * The conventions of ingot.h hold. Each object here serves one thread at a time, and keeps alive what it was made from.
  * Sequences and generators on one executor count as that executor: together they serve one thread at a time.
@@ -24,15 +25,17 @@ typedef struct ingot_message {
   size_t content_bytes;
 } ingot_message;
 
-/* Either a text, or messages for the model's chat template. */
+/* Either a text, a pair of texts, or messages for the model's chat template. */
 typedef struct ingot_prompt {
   size_t size;
   const char* text;
   size_t text_bytes;
   const ingot_message* messages;
   size_t message_count;
-  int bare;  /* leave out what the tokenizer puts around a text, or the opening of the reply after messages */
-  int plain; /* control tokens that are spelled in `text` stay plain text */
+  int bare;         /* leave out what the tokenizer puts around a text, or the opening of the reply after messages */
+  int plain;        /* control tokens that are spelled in `text` or `pair` stay plain text */
+  const char* pair; /* a second text, such as the passage that a reranker scores against `text`; NULL for none */
+  size_t pair_bytes;
 } ingot_prompt;
 
 /* The steps apply in this order, and zero turns each off. */
@@ -133,6 +136,35 @@ INGOT_API ingot_status* ingot_generator_next(ingot_generator* generator, const i
 /* Ends the reply in progress soon, with INGOT_STOP_CANCELLED, even within a long prompt. Any thread, or a signal
  * handler, may call it. It has no effect on a reply that starts later. */
 INGOT_API void ingot_generator_cancel(ingot_generator* generator);
+
+/* ---- Encoders ---- */
+
+/* Turns each text, or pair of texts, into one vector: an embedding, or a classifier's or a reranker's scores. That is
+ * the model's output "embedding", or else its only f32 output of shape [batch, n]. It has an executor of its own. */
+typedef struct ingot_encoder ingot_encoder;
+
+/* All memory on the device is planned from these. The model file has a default for each. */
+typedef struct ingot_encoder_options {
+  size_t size;
+  size_t max_tokens; /* of a prompt, the tokenizer's own included. More than the model allows is an error */
+  size_t max_batch;  /* prompts in one run of the model; the nearest number that the model allows is taken */
+} ingot_encoder_options;
+
+typedef struct ingot_vectors {
+  size_t size; /* set by the library */
+  size_t width;
+  const float* values;          /* [prompts, width] */
+  const size_t* dropped_tokens; /* [prompts]: how many were cut off to fit max_tokens */
+} ingot_vectors;
+
+INGOT_API ingot_status* ingot_encoder_create(ingot_model* model, ingot_device* device,
+                                             const ingot_encoder_options* options, ingot_encoder** encoder);
+INGOT_API void ingot_encoder_release(ingot_encoder* encoder);
+
+/* Takes any number of prompts, without messages, and runs the model as often as that needs. A text that is too long
+ * loses its end; of a pair, the longer text is cut first. `vectors` lives until the next call or the release. */
+INGOT_API ingot_status* ingot_encoder_run(ingot_encoder* encoder, const ingot_prompt* const* prompts, size_t count,
+                                          const ingot_vectors** vectors);
 
 #ifdef __cplusplus
 }

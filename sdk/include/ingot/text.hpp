@@ -22,7 +22,7 @@ struct View {
   const T* end() const { return data + size; }
 };
 
-// A copy of a text or of messages.
+// A copy of a text, of a pair of texts, or of messages.
 class Prompt {
  public:
   Prompt(std::string_view text) : text_(text) {}
@@ -34,9 +34,20 @@ class Prompt {
     }
   }
 
+  static Prompt pair(std::string first, std::string second) {
+    Prompt prompt(std::move(first));
+    prompt.pair_ = std::move(second);
+    return prompt;
+  }
+
   // Points into this object.
   ingot_prompt get() const {
-    return {sizeof(ingot_prompt), text_.data(), text_.size(), views_.data(), views_.size(), bare, plain};
+    ingot_prompt raw{sizeof raw, text_.data(), text_.size(), views_.data(), views_.size(), bare, plain, nullptr, 0};
+    if (pair_) {
+      raw.pair = pair_->data();
+      raw.pair_bytes = pair_->size();
+    }
+    return raw;
   }
 
   bool bare = false;
@@ -44,6 +55,7 @@ class Prompt {
 
  private:
   std::string text_;
+  std::optional<std::string> pair_;
   std::shared_ptr<const std::vector<Message>> messages_;  // shared, so that a copy's views stay valid
   std::vector<ingot_message> views_;
 };
@@ -140,6 +152,38 @@ class Generator : public Handle<ingot_generator, ingot_generator_release> {
   }
 
   void cancel() { ingot_generator_cancel(get()); }
+};
+
+class Encoder : public Handle<ingot_encoder, ingot_encoder_release> {
+ public:
+  using Handle::Handle;
+
+  struct Vector {
+    std::vector<float> values;
+    size_t dropped_tokens;
+  };
+
+  static Result<Encoder> create(const Model& model, const Device& device,
+                                const ingot_encoder_options& options = defaults<ingot_encoder_options>()) {
+    return receive<Encoder, ingot_encoder*>(ingot_encoder_create, model.get(), device.get(), &options);
+  }
+
+  Result<std::vector<Vector>> run(const std::vector<Prompt>& prompts) {
+    std::vector<ingot_prompt> raw(prompts.size());
+    std::vector<const ingot_prompt*> list(prompts.size());
+    for (size_t index = 0; index < prompts.size(); ++index) {
+      raw[index] = prompts[index].get();
+      list[index] = &raw[index];
+    }
+    const ingot_vectors* all = nullptr;
+    Status status = ingot_encoder_run(get(), list.data(), list.size(), &all);
+    std::vector<Vector> vectors;
+    for (size_t index = 0; status.ok() && index < prompts.size(); ++index) {
+      const float* row = all->values + index * all->width;
+      vectors.push_back({std::vector<float>(row, row + all->width), all->dropped_tokens[index]});
+    }
+    return {std::move(status), std::move(vectors)};
+  }
 };
 
 }  // namespace ingot::sdk

@@ -79,7 +79,8 @@ class EncoderTextImporter : TokenizerFolder {
   Result<int32_t> find_pad_token(const Config& tokenizer) {
     const TokenizerDescription& tokens = text_.tokenizer;
     if (const int32_t named = tokens.find(text_.chat_variables["pad_token"]); named >= 0) return named;
-    INGOT_ASSIGN(int64_t id, tokenizer.root["padding"]["pad_id"].integer(0, tokens.id_count() - 1, -1).at(tokenizer.path));
+    INGOT_ASSIGN(int64_t id,
+                 tokenizer.root["padding"]["pad_id"].integer(0, tokens.id_count() - 1, -1).at(tokenizer.path));
     if (id < 0) {
       INGOT_ASSIGN(const Config model, read("config.json"));
       INGOT_ASSIGN(id, model.root["pad_token_id"].integer(-1, tokens.id_count() - 1, -1).at(model.path));

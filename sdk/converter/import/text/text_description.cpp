@@ -269,7 +269,8 @@ Result<std::vector<uint8_t>> store_text(const TextDescription& description) {
   const auto ends = builder.CreateVector(std::vector(description.end_tokens.begin(), description.end_tokens.end()));
   const text::Sampling& own = description.sampling;
   const auto sampling = schema::CreateSampling(builder, own.repetition_penalty, own.temperature, own.top_k, own.top_p);
-  schema::FinishTextBuffer(builder, schema::CreateText(builder, 0, tokenizer, chat_template, variables, ends, sampling, description.pad_token));
+  schema::FinishTextBuffer(builder, schema::CreateText(builder, 0, tokenizer, chat_template, variables, ends, sampling,
+                                                       description.pad_token));
   return std::vector<uint8_t>(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
 }
 

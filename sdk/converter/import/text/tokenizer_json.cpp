@@ -1,6 +1,7 @@
 #include "sdk/converter/import/text/tokenizer_json.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 namespace ingot::converter {
@@ -84,6 +85,23 @@ Status read_word_piece(const JsonField& model, TokenizerDescription& tokenizer) 
   return {};
 }
 
+// Hugging Face's JSON parser rounds twice: a number's digits to a double, and then that over a power of ten. The last
+// bit decides between orders of the same tokens, as in a row of dashes, so we follow it. It writes the fewest digits.
+double as_hugging_face_reads(double score) {
+  char buffer[48];
+  const auto written = std::to_chars(buffer, std::end(buffer), std::abs(score), std::chars_format::fixed);
+  if (written.ec != std::errc()) return score;
+  std::string digits(buffer, written.ptr);
+  double power = 1;
+  if (const size_t point = digits.find('.'); point != std::string::npos) {
+    digits.erase(point, 1);
+    for (size_t place = point; place < digits.size(); ++place) power *= 10;
+  }
+  double whole = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), whole);
+  return std::copysign(whole / power, score);
+}
+
 Status read_unigram(const JsonField& model, TokenizerDescription& tokenizer) {
   constexpr double kUnknownPenalty = 10;  // below the lowest score, as in SentencePiece
   auto& unigram = tokenizer.segmenter.emplace<TokenizerDescription::Unigram>();
@@ -99,7 +117,7 @@ Status read_unigram(const JsonField& model, TokenizerDescription& tokenizer) {
     if (!std::isfinite(score)) return parts[1].expected("a finite number");
     // Of a token that is listed twice, the last counts.
     if (!spelling.empty()) tokenizer.vocabulary[spelling] = static_cast<int32_t>(unigram.scores.size());
-    unigram.scores.push_back(score);
+    unigram.scores.push_back(as_hugging_face_reads(score));
   }
   unigram.unknown_score = *std::min_element(unigram.scores.begin(), unigram.scores.end()) - kUnknownPenalty;
   INGOT_ASSIGN(tokenizer.unknown_token, model["unk_id"].integer(0, tokenizer.id_count() - 1, -1));
@@ -110,10 +128,10 @@ Status read_unigram(const JsonField& model, TokenizerDescription& tokenizer) {
 Status read_model(const JsonField& model, TokenizerDescription& tokenizer) {
   if (!model.is_object()) return model.expected("an object");
   // Older files leave the type to be told from the keys.
-  const char* implied = !model["merges"].is_null()                     ? "BPE"
-                        : model["vocab"].is_array()                    ? "Unigram"
+  const char* implied = !model["merges"].is_null()                    ? "BPE"
+                        : model["vocab"].is_array()                   ? "Unigram"
                         : model["max_input_chars_per_word"].is_null() ? "WordLevel"
-                                                                       : "WordPiece";
+                                                                      : "WordPiece";
   INGOT_ASSIGN(const std::string type, model["type"].string(implied));
   if (type == "BPE") return read_bpe(model, tokenizer);
   if (type == "WordPiece") return read_word_piece(model, tokenizer);

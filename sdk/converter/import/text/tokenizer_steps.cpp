@@ -173,9 +173,9 @@ Status read_word_piece_decoder(const JsonField& step, TokenDecoding& decoding) {
   INGOT_ASSIGN(const bool cleans, step["cleanup"].boolean(true));
   decoding.leading_space = LeadingSpace::drop_one_or_spell;
   if (cleans) {
-    decoding.replacements = {{" .", "."},     {" ?", "?"},   {" !", "!"},           {" ,", ","},   {" ' ", "'"},
-                             {" n't", "n't"}, {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"},
-                             {" 're", "'re"}};
+    decoding.replacements = {{" .", "."},   {" ?", "?"},     {" !", "!"},    {" ,", ","},
+                             {" ' ", "'"},  {" n't", "n't"}, {" 'm", "'m"},  {" do not", " don't"},
+                             {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
   }
   return {};
 }

@@ -1,0 +1,10 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(STB IMPORTED_TARGET stb)
+if(NOT STB_FOUND)
+  message(STATUS "The classify sample is left out: it needs stb_image, from libstb-dev.")
+  return()
+endif()
+
+add_executable(ingot_classify labels.cpp main.cpp picture.cpp)
+target_link_libraries(ingot_classify PRIVATE ingot PkgConfig::STB)
+set_target_properties(ingot_classify PROPERTIES CXX_STANDARD 17)
