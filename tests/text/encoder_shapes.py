@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from sentencepiece import SentencePieceNormalizer
+from sentencepiece import SentencePieceNormalizer  # type: ignore[import-not-found]
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 from tests.text.corpus import TEXTS
