@@ -7,14 +7,15 @@ ingot_library(ingot_text_core
     template/builtins.cpp template/expression_parser.cpp template/filters.cpp template/interpreter.cpp
     template/lexer.cpp template/methods.cpp template/operators.cpp template/parser.cpp template/printing.cpp
     template/strings.cpp template/value.cpp
-    tokenizer/added_tokens.cpp tokenizer/bpe.cpp tokenizer/detokenizer.cpp tokenizer/normal_form.cpp
-    tokenizer/pattern.cpp tokenizer/pipeline.cpp tokenizer/tokenizer.cpp tokenizer/vocabulary.cpp
+    tokenizer/added_tokens.cpp tokenizer/bpe.cpp tokenizer/character_map.cpp tokenizer/detokenizer.cpp
+    tokenizer/frame.cpp tokenizer/normal_form.cpp tokenizer/pattern.cpp tokenizer/pipeline.cpp tokenizer/tokenizer.cpp
+    tokenizer/unigram.cpp tokenizer/vocabulary.cpp tokenizer/word_piece.cpp
   PUBLIC ingot_text_schema
   PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 
 # What runs a model, through the runtime's public API.
 ingot_library(ingot_text_api
-  SOURCES api.cpp generator.cpp sequence.cpp
+  SOURCES api.cpp encoder.cpp encoder_signature.cpp generator.cpp sequence.cpp
   PUBLIC ingot_text_core ingot_api)
 
 ingot_shared_library(ingot_text API ingot_text_api LINK ingot_text_core ingot)
