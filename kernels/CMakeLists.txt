@@ -21,6 +21,6 @@ ingot_library(ingot_cpu_kernels
 target_compile_options(ingot_cpu_kernels PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-trapping-math)
 
 ingot_library(ingot_dispatch
-  SOURCES dispatch/attention.cpp dispatch/dispatch.cpp dispatch/fused.cpp dispatch/indexed.cpp dispatch/matmul.cpp
-          dispatch/product.cpp dispatch/select.cpp dispatch/window.cpp
+  SOURCES dispatch/attention.cpp dispatch/compiled.cpp dispatch/dispatch.cpp dispatch/fused.cpp dispatch/indexed.cpp
+          dispatch/matmul.cpp dispatch/product.cpp dispatch/select.cpp dispatch/window.cpp
   PUBLIC ingot_kernels)

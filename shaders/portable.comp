@@ -32,7 +32,7 @@ float from_half(uint low_bits) { return unpackHalf2x16(low_bits).x; }
 uint largest_in_group(uint value) { return reduce_workgroup(kMaximumOfBits, uvec4(value, 0, 0, 0)).x; }
 float sum_of_group(float value) { return workgroup_sum(vec4(value, 0, 0, 0)).x; }
 
-#define kTileColumns kVariant0
+#define kProductRows kVariant0
 #if defined(INGOT_product)
 #include "kernels/portable/product.inc"
 #elif defined(INGOT_window)

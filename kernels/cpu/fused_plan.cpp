@@ -9,8 +9,6 @@ constexpr int64_t kLongestTile = 512;
 // From this length on, a run is a tile by itself: tensors are then read in place.
 constexpr int64_t kLongRun = 128;
 
-constexpr bool commutes(Opcode op) { return op == Opcode::add || op == Opcode::multiply; }
-
 }  // namespace
 
 FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const int64_t> step_extents,
@@ -122,27 +120,15 @@ void FusedPlan::number_values() {
 }
 
 // A value is folded into its reader's loop only if no other instruction wants it, and it is as wide.
-bool FusedPlan::match(const Formula& formula, int at, int value, int root, std::array<int, kMaxSources>& bound) const {
-  const Formula::Term& term = formula.terms[at];
-  if (term.op == Opcode::invalid) {
-    if (bound[term.source] == -1) bound[term.source] = value;
-    return bound[term.source] == value;
-  }
-  const Value& own = values[value];
-  if (own.op != term.op || own.phase != values[root].phase || own.uniform != values[root].uniform) return false;
-  for (const int swap : {0, 1}) {
-    std::array<int, kMaxSources> trial = bound;
-    bool all = swap == 0 || commutes(own.op);
-    for (int i = 0, next = at + 1; all && i < term.operands; next += formula.terms[next].length, ++i) {
-      const uint8_t source = own.sources[i ^ swap];
-      const bool alone = values[source].reads == std::count(own.sources, own.sources + term.operands, source);
-      all = (alone || formula.terms[next].op == Opcode::invalid) && match(formula, next, source, root, trial);
-    }
-    if (!all) continue;
-    bound = trial;
-    return true;
-  }
-  return false;
+bool FusedPlan::match(const Formula& formula, int root, Sources& bound) const {
+  const auto operands_of = [&](int id, Opcode op, int reader) -> const uint8_t* {
+    const Value& own = values[id];
+    if (own.op != op || own.phase != values[root].phase || own.uniform != values[root].uniform) return nullptr;
+    if (reader == -1) return own.sources;
+    const std::span read(values[reader].sources, values[reader].source_count);
+    return own.reads == std::count(read.begin(), read.end(), id) ? own.sources : nullptr;
+  };
+  return formula.match(root, bound, operands_of, [](int /*id*/) { return true; });
 }
 
 void FusedPlan::choose_formulas() {
@@ -151,9 +137,8 @@ void FusedPlan::choose_formulas() {
     value.needed = value.needed || value.op == Opcode::store || value.op == Opcode::load_indexed;
     if (!value.needed) continue;
     for (size_t formula = 0; is_pure(value.op); ++formula) {
-      std::array<int, kMaxSources> bound;
-      bound.fill(-1);
-      if (kFormulas[formula].terms[0].op != value.op || !match(kFormulas[formula], 0, id, id, bound)) continue;
+      Sources bound;
+      if (kFormulas[formula].terms[0].op != value.op || !match(kFormulas[formula], id, bound)) continue;
       value.formula = static_cast<uint8_t>(formula);
       value.source_count = static_cast<uint8_t>(std::find(bound.begin(), bound.end(), -1) - bound.begin());
       std::copy_n(bound.begin(), value.source_count, value.sources);

@@ -59,7 +59,7 @@ struct FusedPlan {
   void add_axis(int64_t extent, int from);
   void choose_axes();
   void number_values();
-  bool match(const Formula& formula, int at, int value, int root, std::array<int, kMaxSources>& bound) const;
+  bool match(const Formula& formula, int root, Sources& bound) const;
   void choose_formulas();
   void shape_tiles();
 };

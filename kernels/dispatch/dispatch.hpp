@@ -24,6 +24,7 @@ struct Limits {
   int64_t binding_bytes = int64_t{128} << 20;  // at most 2^31
   int64_t loop_budget = INT32_MAX;             // iterations in one invocation, over all its loops
   int64_t submission_cost = 2'000'000'000;     // multiply-adds that are safely within the driver's watchdog
+  int64_t busy_groups = 16;                    // fewer workgroups than these leave part of the device idle
   bool subgroup_arithmetic = false;
   bool integer_dot = false;
   std::optional<NativeTarget> native = {};

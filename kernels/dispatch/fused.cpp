@@ -181,6 +181,22 @@ class FusedPlanner {
     dispatch.groups = shares_row ? rows : ceil_div(rows, dispatch.threads * kFusedElements);
   }
 
+  // Rewrites the phases that the kernel has compiled code for.
+  void use_formulas(const FusedParameters& parameters, bool shares_row, std::vector<uint32_t>& variant) const {
+    const bool elementwise = step_.rank == step_.outer_rank && step_.program->phases.size() == 1;
+    uint* facts = &variant[4];
+    step_.program->for_each_phase([&](Level level, std::span<const Instruction> code) {
+      uint& phase = *facts++;
+      if (!elementwise && !(shares_row && level == Level::element)) return;
+      const std::optional<CompiledCode> compiled = as_formula(step_, code, parameters);
+      if (!compiled) return;
+      const uint skipped = word(std::ssize(code) - 1 - std::ssize(compiled->sources));
+      phase += skipped << kPhaseBegin | compiled->formula << kPhaseFormula;
+      std::transform(compiled->sources.begin(), compiled->sources.end(),
+                     &variant[4 + kMaxPhases + kMaxViews + field_of(phase, kPhaseBegin, 8)], encoded);
+    });
+  }
+
   void add(const Part& part) {
     const FusedProgram& program = *step_.program;
     const int64_t lanes = step_.row_length > kLongestRowForOneThread ? kGroupSize : 1;
@@ -212,6 +228,7 @@ class FusedPlanner {
       variant.push_back(describe(step_.views[i], part, dispatch, parameters.views[i]));
     variant.resize(4 + kMaxPhases + kMaxViews);
     for (const Instruction& i : program.instructions) variant.push_back(encoded(i));
+    if (planner_.limits.native) use_formulas(parameters, lanes > 1, variant);
     planner_.add(std::move(dispatch), parameters);
   }
 

@@ -65,6 +65,17 @@ constexpr uint encoded(const Instruction& i) {
          uint{i.b} << kCodeB | uint{i.c} << kCodeC | uint{i.operand} << kCodeOperand;
 }
 
+// Code as one of the formulas that the native kernels have compiled. launch.inc says what a source is.
+struct CompiledCode {
+  uint formula;
+  std::vector<Instruction> sources;
+};
+// Of code whose only store or reduction is its last instruction.
+std::optional<CompiledCode> as_formula(std::span<const Instruction> code, bool stores_halves = false);
+// Of a step's element phase, or its only phase; if its views can be read and written four points at a time.
+std::optional<CompiledCode> as_formula(const FusedStep& step, std::span<const Instruction> code,
+                                       const FusedParameters& parameters);
+
 struct Planner {
   const Limits& limits;
   Region scratch;
@@ -97,7 +108,8 @@ struct Planner {
 WindowGeometry describe(const Geometry& geometry);
 Interval pixels_of(const Geometry& geometry, Interval points);  // all that they may read
 // Appends to a variant that holds the kernel's own two numbers.
-EpilogueParameters describe(const FusedProgram* epilogue, const Region& residual, std::vector<uint32_t>& variant);
+EpilogueParameters describe(const FusedProgram* epilogue, const Region& residual, const Limits& limits,
+                            std::vector<uint32_t>& variant);
 
 template <class Step>
 int64_t scratch_for(const Step& /*step*/, const Limits& /*limits*/) {

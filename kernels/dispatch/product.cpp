@@ -71,28 +71,43 @@ class ProductPlanner {
            0;
   }
 
+  bool columns_are_aligned() const {
+    return !step_.in_panels() && right_.strides[2] == 1 &&
+           (right_.offset | right_.strides[0] | right_.strides[1] | right_.strides[3]) % 4 == 0;
+  }
+
+  static int64_t tiles_in(const Box& box, uint tile_rows) {
+    return box[0].size() * box[1].size() * ceil_div(box[2].size(), tile_rows) *
+           ceil_div(box[3].size(), INGOT_PRODUCT_COLUMNS(tile_rows));
+  }
+
+  // The large tile that wastes less; or the small one, if that would be half empty or leave the device idle.
+  uint tile_rows_for(const Box& box) const {
+    const uint large = tiles_in(box, 128) < tiles_in(box, 64) ? 128 : 64;
+    return box[2].size() <= 32 || tiles_in(box, large) < planner_.limits.busy_groups ? 32 : large;
+  }
+
   void add(const Box& box) {
-    const int64_t columns = box[3].size(),
-                  tile_columns = round_up(columns, 32) < round_up(columns, 64) && box[2].size() > 64 ? 32 : 64;
+    const uint tile_rows = tile_rows_for(box);
     const Span left = left_of(box), right = right_of(box), output = span_of(step_.output, box);
     const Span residual = span_of({step_.residual, step_.output.offset, step_.output.strides}, box);
     Dispatch dispatch{.kernel = Kernel::product,
-                      .variant = {word(tile_columns), static_cast<uint>(step_.panel_type)},
+                      .variant = {tile_rows, static_cast<uint>(step_.panel_type)},
                       .bindings = {left.region, right.region, step_.scales, step_.bias, residual.region, output.region},
-                      .groups = box[0].size() * box[1].size() * ceil_div(box[2].size(), kProductTile / tile_columns) *
-                                ceil_div(columns, tile_columns),
+                      .groups = tiles_in(box, tile_rows),
                       .shared_bytes = 16 * kProductQuads,
                       .cost = outputs_in(box) * step_.depth(),
                       .loops = 2048 + ceil_div(step_.depth(), kProductDepth) * (is_aligned() ? 8 : 28)};
     const ProductParameters parameters{
-        .flags = (step_.bias ? kHasBias : 0) | (step_.residual ? kHasResidual : 0) | (is_aligned() ? kIsAligned : 0),
+        .flags = (step_.bias ? kHasBias : 0) | (step_.residual ? kHasResidual : 0) | (is_aligned() ? kIsAligned : 0) |
+                 (columns_are_aligned() ? kColumnsAreAligned : 0),
         .channels = word(std::max<int64_t>(step_.channels, 1)),
         .depth = word(step_.depth()),
         .words = word(right_.strides[2]),
         .columns = word(step_.columns),
         .panels = word(ceil_div(step_.columns, kPanelRows)),
         .first = words_of({box[0].begin, box[1].begin, box[2].begin, box[3].begin}),
-        .count = words_of({box[0].size(), box[1].size(), box[2].size(), columns}),
+        .count = words_of({box[0].size(), box[1].size(), box[2].size(), box[3].size()}),
         .left_strides = words_of(step_.left.strides),
         .right_strides = words_of(right_.strides),
         .output_strides = words_of(step_.output.strides),
@@ -100,7 +115,7 @@ class ProductPlanner {
         .right_offset = right.offset + word(right_.offset),
         .output_offset = output.offset + word(step_.output.offset),
         .geometry = describe(step_.geometry),
-        .epilogue = describe(step_.epilogue, step_.residual, dispatch.variant)};
+        .epilogue = describe(step_.epilogue, step_.residual, planner_.limits, dispatch.variant)};
     planner_.add(std::move(dispatch), parameters);
   }
 

@@ -26,12 +26,17 @@ Interval pixels_of(const Geometry& geometry, Interval points) {
   return {start_of(first[0], first[1 + main]), start_of(last[0], last[1 + main] + (axis.taps - 1) * axis.dilation + 1)};
 }
 
-EpilogueParameters describe(const FusedProgram* epilogue, const Region& residual, std::vector<uint32_t>& variant) {
-  const std::optional<Clamp> clamp = as_clamp(epilogue, static_cast<bool>(residual));
-  variant.insert(variant.end(), {clamp ? 0 : word(std::ssize(epilogue->instructions)), 0});
-  if (clamp) return {clamp->low, clamp->high};
+EpilogueParameters describe(const FusedProgram* epilogue, const Region& residual, const Limits& limits,
+                            std::vector<uint32_t>& variant) {
+  if (const std::optional<Clamp> clamp = as_clamp(epilogue, static_cast<bool>(residual))) {
+    variant.resize(kEpilogueCode);
+    return {clamp->low, clamp->high};
+  }
+  const std::optional<CompiledCode> compiled = limits.native ? as_formula(epilogue->instructions) : std::nullopt;
+  const std::vector<Instruction>& code = compiled ? compiled->sources : epilogue->instructions;
+  variant.insert(variant.end(), {word(std::ssize(code)), compiled ? compiled->formula : 0});
+  for (const Instruction& instruction : code) variant.push_back(encoded(instruction));
   EpilogueParameters parameters{};
-  for (const Instruction& instruction : epilogue->instructions) variant.push_back(encoded(instruction));
   for (size_t i = 0; i < epilogue->constants.size(); ++i) parameters.constants[i / 4][i % 4] = epilogue->constants[i];
   return parameters;
 }
@@ -65,7 +70,7 @@ void add_dispatches(const WindowStep& step, Planner& planner) {
         .input_offset = input.offset,
         .output_offset = output.offset,
         .geometry = describe(step.geometry),
-        .epilogue = describe(step.epilogue, step.residual, dispatch.variant)};
+        .epilogue = describe(step.epilogue, step.residual, planner.limits, dispatch.variant)};
     planner.add(std::move(dispatch), parameters);
   };
   if (step.output.bytes > 0) cut(Box{{{0, step.geometry.points()}}}, axis_to_halve, add);

@@ -1,8 +1,10 @@
 // Interprets a fused program. Every branch on the program is the same for a whole wave, and a thread takes four
 // elements through each instruction, which spreads the cost of decoding it. They are four rows, or where the group
 // shares a row, four of its points. Registers and coordinates are picked at run time, so they live in shared memory.
+// A phase that is a hot formula runs compiled, in real registers, on four adjacent elements.
 #pragma once
 
+#include "kernels/gpu/formulas.cuh"
 #include "kernels/gpu/reduce.cuh"
 
 namespace ingot::gpu {
@@ -30,8 +32,10 @@ class Interpreter {
     for (uint phase = 0; phase < arguments_.variant[3]; ++phase) {
       const uint facts = arguments_.variant[4 + phase];
       const uint begin = field_of(facts, kPhaseBegin, 8), end = field_of(facts, kPhaseEnd, 8);
-      const uint length = field_of(facts, kPhasePerElement, 1) != 0 ? p.row_length : 1;
+      const uint formula = facts >> kPhaseFormula;
+      const uint length = formula != 0 ? 0 : (field_of(facts, kPhasePerElement, 1) != 0 ? p.row_length : 1);
       for (uint i = begin; i < end; ++i) begin_reduction(code(i));
+      if (formula != 0) run_formula(formula, begin, end - 1);
       INGOT_ROLLED
       for (uint first = 0; first < length; first += shares_row() ? group_elements() : 1) {
         uvec4 points;
@@ -182,6 +186,59 @@ class Interpreter {
 #undef INGOT_OPCODE
     }
     if (op != op_store) result = values;
+  }
+
+  // Of a view of f32 or f16 that has no guards.
+  INGOT_FUNCTION Run run_in(uint view, uint axes) const {
+    const FusedView& layout = arguments_.p.views[view];
+    uint address = layout.offset;
+    INGOT_ROLLED
+    for (uint axis = 0; axis < axes; ++axis) address += coordinate(axis)[0] * on_axis(layout.strides, axis);
+    const bool halves = field_of(view_facts(view), kViewType, 4) == kF16;
+    void* tensor = bound<void>(arguments_, field_of(view_facts(view), kViewBinding, 3));
+    return {(INGOT_GLOBAL char*)tensor + (halves ? 2ULL : 4ULL) * address, halves};
+  }
+
+  // Its sources are instructions [begin, last), and `last` takes its results.
+  INGOT_FUNCTION void run_formula(uint formula, uint begin, uint last) const {
+    const uint axes = uniform(anew(rank())), thread = anew(thread_index());
+    const uint first = (shares_row() ? 0 : group_index() * group_elements()) + kFusedElements * thread;
+    const uint end = shares_row() ? arguments_.p.row_length : smaller(arguments_.p.rows, first + kFusedElements);
+    if (first >= end || left_to_another_ != 0) return;
+    place({first, first, first, first}, shares_row() ? outer_rank() : 0, axes);
+
+    formulas::Quad sources[kFormulaSources];
+    Run runs[kFormulaSources];
+    uint moving = 0;  // a bit for each source
+    INGOT_UNROLL
+    for (uint s = 0; s < kFormulaSources; ++s) {
+      // Hidden, or AMD's compiler keeps six addresses of code in scalar registers, and spills them.
+      const uint at = uniform(anew(begin + s));
+      const uint source = at < last ? code(at) : 0, operand = field_of(source, kCodeOperand, 4);
+      uint value = register_at(source, kCodeA)[0];
+      if (field_of(source, kCodeOp, 8) == op_constant) value = arguments_.p.constants[operand / 4][operand % 4];
+      if (field_of(source, kCodeOp, 8) == op_load) runs[s] = run_in(operand, axes);
+      if (field_of(source, kCodeOp, 8) == op_load && field_of(source, kCodeB, 1) == 0) value = runs[s].first();
+      moving |= field_of(source, kCodeB, 1) << s;
+      sources[s] = {value, value, value, value};
+    }
+    const uint sink = code(last);
+    const Run results = run_in(field_of(sink, kCodeOperand, 4), axes);
+    uvec4 totals = register_at(sink, kCodeResult);
+
+    INGOT_ROLLED
+    for (uint quad = 0; first + kFusedElements * quad < end; quad += arguments_.threads) {
+      INGOT_UNROLL
+      for (uint s = 0; s < kFormulaSources; ++s) {
+        if (has(anew(moving), s)) sources[s] = runs[s].load(quad);
+      }
+      const formulas::Quad values = formulas::compute(formula, sources);
+      const uint op = field_of(anew(sink), kCodeOp, 8);
+      if (op == op_store) results.store(quad, values);
+      if (op == op_reduce_sum) INGOT_EACH_ELEMENT(e) totals[e] = combine<Reduction::sum>(values.words[e], totals[e]);
+      if (op == op_reduce_max) INGOT_EACH_ELEMENT(e) totals[e] = larger_keeping_nan(values.words[e], totals[e]);
+    }
+    if (field_of(sink, kCodeOp, 8) != op_store) register_at(sink, kCodeResult) = totals;
   }
 
   INGOT_FUNCTION void fill_result(uint instruction, uint value) const {

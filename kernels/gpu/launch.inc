@@ -26,6 +26,11 @@ const uint kMostSharedBytes = 48 * 1024;  // that every target gives a group wit
 
 const uint kFusedElements = 4;  // that a thread takes at once
 
+// A phase's word may name one of portable/formulas.inc, counting from 1. Its code is then the formula's sources, and
+// the store or reduction that takes the result. A source is a constant; a load, of four elements if `b` is set and else
+// of one; or with no opcode, register `a`. An epilogue names its formula in word 3, and its code is the sources alone.
+const uint kPhaseFormula = 17, kFormulaSources = 6;
+
 // One uvec4 for reductions. Then each thread's elements of the coordinates, and of the registers.
 INGOT_FUNCTION uint fused_shared_bytes(uint threads, uint axes_and_registers) {
   return 16 * (1 + threads * axes_and_registers);

@@ -1,6 +1,7 @@
 // The kernels of kernels/portable, each as a class whose members stand for a shader's globals.
 #pragma once
 
+#include "kernels/gpu/formulas.cuh"
 #include "kernels/gpu/reduce.cuh"
 
 namespace ingot::gpu {
@@ -20,6 +21,7 @@ struct Portable {
   }
 };
 
+#define INGOT_HAS_FORMULAS
 #define INGOT_FOLDED INGOT_ROLLED
 #define THREAD thread_index()
 #define VARIANT(n) arguments.variant[n]
@@ -28,7 +30,7 @@ struct Portable {
 #define QUAD(n, at) bound<const uvec4>(arguments, n)[at]
 #define SHARED(at) shared_memory[at]
 
-template <uint kTileColumns>
+template <uint kProductRows>
 struct Product : Portable<ProductParameters> {
 #include "kernels/portable/product.inc"
 };
@@ -61,6 +63,7 @@ struct Suppress : Portable<SuppressParameters> {
 #include "kernels/portable/suppress.inc"
 };
 
+#undef INGOT_HAS_FORMULAS
 #undef INGOT_FOLDED
 #undef THREAD
 #undef VARIANT

@@ -31,9 +31,29 @@ INGOT_FUNCTION float interpret_epilogue(float product, uint residual) {
   return as_float(result);
 }
 
+#ifdef INGOT_HAS_FORMULAS
+INGOT_FUNCTION uint compiled_epilogue(float product, uint residual) {
+  formulas::Values<1> sources[kFormulaSources];
+  INGOT_UNROLL
+  for (uint s = 0u; s < kFormulaSources; ++s) {
+    uint source = EPILOGUE_CODE(s), operand = field_of(source, kCodeOperand, 4u);
+    uint constant = p.epilogue.constants[operand / 4u][operand % 4u];
+    uint loaded = anew(operand) == 0u ? as_uint(product) : residual;
+    sources[s] = {anew(field_of(source, kCodeOp, 8u)) == op_load ? loaded : constant};
+  }
+  return formulas::compute(VARIANT(3), sources).words[0];
+}
+#endif
+
 INGOT_FUNCTION void finish(float sum, uint channel, uint at) {
   float product = (p.flags & kHasBias) != 0u ? sum + as_float(WORD(3, channel)) : sum;
   uint residual = (p.flags & kHasResidual) != 0u ? WORD(4, at) : 0u;
+#ifdef INGOT_HAS_FORMULAS
+  if (VARIANT(3) != 0u) {
+    WORD(5, at) = compiled_epilogue(product, residual);
+    return;
+  }
+#endif
   if (VARIANT(2) != 0u) {
     WORD(5, at) = as_uint(interpret_epilogue(product, residual));
   } else {

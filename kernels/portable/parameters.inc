@@ -70,7 +70,7 @@ struct AttentionParameters {
   float scale, norm_epsilon;
 };
 
-// ---- The kernels of kernels/portable. Variant: two numbers of the kernel's own, the epilogue's length, one unused;
+// ---- The kernels of kernels/portable. Variant: two numbers of the kernel's own, the epilogue's length, its formula;
 // and then the epilogue's instructions, as in a fused program. Addresses wrap at 2^32.
 
 const uint kEpilogueCode = 4u, kMostEpilogueCode = 32u;
@@ -90,9 +90,12 @@ struct WindowGeometry {
   uvec4 extents, points, taps, strides, dilations, before, after;
 };
 
-// product. Its own: a tile's columns, and the panels' type or 0. Bindings: left, right, scales, bias, residual, output.
-const uint kProductTile = 4096u, kProductDepth = 16u;  // outputs, and depths at once
-const uint kProductQuads = 640u;                       // of shared memory
+// product. Its own: a tile's rows, and the panels' type or 0. Bindings: left, right, scales, bias, residual, output.
+// A tile is 64 by 64, 128 by 32, or 32 by 32.
+#define INGOT_PRODUCT_COLUMNS(rows) ((rows) == 64u ? 64u : 32u)
+const uint kProductDepth = 16u;       // at once
+const uint kProductQuads = 640u;      // of shared memory
+const uint kColumnsAreAligned = 32u;  // a flag: a strided right operand may be read 4 columns at a time
 
 struct ProductParameters {
   uint flags, channels, depth, words;

@@ -1,11 +1,12 @@
 // A tile of a product. Both operands pass through shared memory 16 depths at a time, and the next 16 are fetched while
-// those are multiplied. A thread keeps 8 rows by 4 columns. Needs kTileColumns, of 64 or 32.
+// those are multiplied. A thread keeps 4 columns of 8 rows, or in the small tile of 2. Needs kProductRows.
 #include "kernels/portable/epilogue.inc"
 #include "kernels/portable/geometry.inc"
 
-#define ACROSS (kTileColumns / 4u)  // threads
-#define TILE_ROWS (kProductTile / kTileColumns)
-#define LEFT_QUADS (TILE_ROWS * 4u / kGroupSize)  // that a thread fetches
+#define TILE_COLUMNS INGOT_PRODUCT_COLUMNS(kProductRows)
+#define ACROSS (TILE_COLUMNS / 4u)  // threads
+#define OWN_ROWS (kProductRows * ACROSS / kGroupSize)
+#define LEFT_QUADS (kProductRows * 4u / kGroupSize)  // that a thread fetches
 #define RIGHT_QUADS (kProductDepth * ACROSS / kGroupSize)
 
 // Depths k to k + 3 of one row. `reach` and `channel` are those of k.
@@ -33,6 +34,8 @@ INGOT_FUNCTION uvec4 right_quad(uint base, uint column, uint k) {
   uvec4 quad = zero_quad();
   if (k >= p.depth || column >= end) return quad;
   if (type == 0u) {
+    if ((p.flags & kColumnsAreAligned) != 0u && column + 4u <= end)
+      return QUAD(1, (base + column + k * p.right_strides[3]) / 4u);
     INGOT_UNROLL
     for (uint i = 0u; i < 4u; ++i) {
       if (column + i < end) quad[i] = WORD(1, base + (column + i) * p.right_strides[2] + k * p.right_strides[3]);
@@ -51,13 +54,13 @@ INGOT_FUNCTION uvec4 right_quad(uint base, uint column, uint k) {
 }
 
 INGOT_FUNCTION void run() {
-  uint column_tiles = (p.count[3] + kTileColumns - 1u) / kTileColumns,
-       row_tiles = (p.count[2] + TILE_ROWS - 1u) / TILE_ROWS;
+  uint column_tiles = (p.count[3] + TILE_COLUMNS - 1u) / TILE_COLUMNS,
+       row_tiles = (p.count[2] + kProductRows - 1u) / kProductRows;
   uint batch = group_index() / column_tiles / row_tiles;
   if (batch >= p.count[0] * p.count[1]) return;
   uint i = p.first[0] + batch / p.count[1], j = p.first[1] + batch % p.count[1];
-  uint first_row = p.first[2] + group_index() / column_tiles % row_tiles * TILE_ROWS, end_row = p.first[2] + p.count[2];
-  uint column = p.first[3] + group_index() % column_tiles * kTileColumns + THREAD % ACROSS * 4u;
+  uint first_row = p.first[2] + group_index() / column_tiles % row_tiles * kProductRows, end_row = p.first[2] + p.count[2];
+  uint column = p.first[3] + group_index() % column_tiles * TILE_COLUMNS + THREAD % ACROSS * 4u;
   uint left_base = p.left_offset + i * p.left_strides[0] + j * p.left_strides[1];
   uint right_base = p.right_offset + i * p.right_strides[0] + j * p.right_strides[1];
 
@@ -67,9 +70,9 @@ INGOT_FUNCTION void run() {
     uint row = first_row + (n * kGroupSize + THREAD) / 4u;
     origins[n] = origin_of(row < end_row ? row : end_row - 1u);
   }
-  float sums[8][4];
+  float sums[OWN_ROWS][4];
   INGOT_UNROLL
-  for (uint n = 0u; n < 32u; ++n) sums[n / 4u][n % 4u] = 0.0f;
+  for (uint n = 0u; n < 4u * OWN_ROWS; ++n) sums[n / 4u][n % 4u] = 0.0f;
 
   INGOT_ROLLED
   for (uint next = 0u; next < p.depth + kProductDepth; next += kProductDepth) {
@@ -86,9 +89,9 @@ INGOT_FUNCTION void run() {
     for (uint quad = 0u; quad < (next == 0u ? 0u : 4u); ++quad) {
       uvec4 w[4];
       INGOT_UNROLL
-      for (uint d = 0u; d < 4u; ++d) w[d] = SHARED(TILE_ROWS * 4u + (4u * quad + d) * ACROSS + THREAD % ACROSS);
+      for (uint d = 0u; d < 4u; ++d) w[d] = SHARED(kProductRows * 4u + (4u * quad + d) * ACROSS + THREAD % ACROSS);
       INGOT_UNROLL
-      for (uint r = 0u; r < 8u; ++r) {
+      for (uint r = 0u; r < OWN_ROWS; ++r) {
         uvec4 x = SHARED((r * kGroupSize + THREAD) / ACROSS * 4u + quad);
         INGOT_UNROLL
         for (uint n = 0u; n < 16u; ++n)
@@ -99,14 +102,14 @@ INGOT_FUNCTION void run() {
     INGOT_UNROLL
     for (uint n = 0u; n < LEFT_QUADS; ++n) SHARED(n * kGroupSize + THREAD) = left[n];
     INGOT_UNROLL
-    for (uint n = 0u; n < RIGHT_QUADS; ++n) SHARED(TILE_ROWS * 4u + n * kGroupSize + THREAD) = right[n];
+    for (uint n = 0u; n < RIGHT_QUADS; ++n) SHARED(kProductRows * 4u + n * kGroupSize + THREAD) = right[n];
     sync_group();
   }
 
   // One copy of the epilogue. The sums move up past it, because a register can't be picked by a variable.
   uint base = p.output_offset + i * p.output_strides[0] + j * p.output_strides[1];
   INGOT_ROLLED
-  for (uint row = first_row + THREAD / ACROSS; row < end_row && row < first_row + TILE_ROWS;
+  for (uint row = first_row + THREAD / ACROSS; row < end_row && row < first_row + kProductRows;
        row += kGroupSize / ACROSS) {
     INGOT_ROLLED
     for (uint at = column; at < column + 4u && at < p.first[3] + p.count[3]; ++at) {
@@ -116,11 +119,12 @@ INGOT_FUNCTION void run() {
       for (uint n = 0u; n < 3u; ++n) sums[0][n] = sums[0][n + 1u];
     }
     INGOT_UNROLL
-    for (uint n = 0u; n < 28u; ++n) sums[n / 4u][n % 4u] = sums[n / 4u + 1u][n % 4u];
+    for (uint n = 0u; n < 4u * (OWN_ROWS - 1u); ++n) sums[n / 4u][n % 4u] = sums[n / 4u + 1u][n % 4u];
   }
 }
 
 #undef ACROSS
-#undef TILE_ROWS
+#undef TILE_COLUMNS
+#undef OWN_ROWS
 #undef LEFT_QUADS
 #undef RIGHT_QUADS

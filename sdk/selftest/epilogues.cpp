@@ -69,8 +69,8 @@ void write_longest(Writer& code) {
 }  // namespace
 
 std::string suffix_of(Epilogue epilogue) {
-  constexpr const char* kSuffixes[] = {
-      "", ", relu", ", clip", ", relu then add", ", gelu", ", sigmoid gate", ", the longest epilogue"};
+  constexpr const char* kSuffixes[] = {"",       ", relu", ", clip",         ", relu then add",
+                                       ", gelu", ", silu", ", sigmoid gate", ", the longest epilogue"};
   return kSuffixes[static_cast<int>(epilogue)];
 }
 
@@ -89,6 +89,10 @@ FusedProgram program_of(Epilogue epilogue, bool has_residual) {
       code.update(Opcode::add, kResidual);
       break;
     case Epilogue::gelu: write_gelu(code); break;
+    case Epilogue::silu:
+      code.update(Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue));
+      code.update(Opcode::add, kResidual);
+      break;
     case Epilogue::gate: code.set(kValue, Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue), kResidual); break;
     case Epilogue::longest: write_longest(code); break;
   }
@@ -99,6 +103,7 @@ FusedProgram program_of(Epilogue epilogue, bool has_residual) {
 double error_after(Epilogue epilogue, double product_error, double product_size) {
   switch (epilogue) {
     case Epilogue::gelu: return 1.13 * product_error + (kErfError + 4 * kUlp) * (product_size + 1);  // its top slope
+    case Epilogue::silu: return 1.1 * product_error + (kSigmoidError + 2 * kUlp) * (product_size + 1);
     case Epilogue::gate: return product_error / 4 + kSigmoidError + 2 * kUlp;
     case Epilogue::longest: return product_error + 2 * kRounds * kUlp * (product_size + 2);
     default: return product_error + kUlp * (product_size + 1);

@@ -14,12 +14,13 @@ enum class Epilogue {
   clip,           // as relu, to [-0.25, 0.5]
   relu_then_add,  // max(p, 0) + r
   gelu,           // gelu(p) + r
+  silu,           // silu(p) + r
   gate,           // sigmoid(p) * r
   longest,        // every instruction and register that the format allows
 };
 
-constexpr Epilogue kEpilogues[] = {Epilogue::relu, Epilogue::clip, Epilogue::relu_then_add,
-                                   Epilogue::gelu, Epilogue::gate, Epilogue::longest};
+constexpr Epilogue kEpilogues[] = {Epilogue::relu, Epilogue::clip, Epilogue::relu_then_add, Epilogue::gelu,
+                                   Epilogue::silu, Epilogue::gate, Epilogue::longest};
 
 // For the end of a case's name.
 std::string suffix_of(Epilogue epilogue);

@@ -263,7 +263,7 @@ void add_fused_cases(std::vector<Case>& cases) {
   cases.push_back({"fused/reduce 67 columns of 131", [](Device& on) { return reduced(on, 67, 131, true); }});
   cases.push_back({"fused/reduce NaN and infinities", reduced_specials});
   cases.push_back({"fused/reduce over no axis", reduced_over_no_axis});
-  for (const auto& size : Sizes{{3, 1}, {5, 127}, {71, 1031}, {1, 151936}}) {
+  for (const auto& size : Sizes{{3, 1}, {5, 127}, {5, 132}, {71, 1031}, {1, 151936}}) {
     cases.push_back({concat("fused/log-softmax ", size.first, "x", size.second),
                      [=](Device& on) { return log_softmax(on, size.first, size.second); }, 4 * size.second});
   }

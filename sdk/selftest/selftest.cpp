@@ -6,6 +6,7 @@ std::vector<Case> all_cases() {
   std::vector<Case> cases;
   add_opcode_cases(cases);
   add_fused_cases(cases);
+  add_formula_cases(cases);
   add_matmul_cases(cases);
   add_attention_cases(cases);
   add_product_cases(cases);

@@ -23,6 +23,7 @@ std::vector<Case> all_cases();
 
 void add_opcode_cases(std::vector<Case>& cases);
 void add_fused_cases(std::vector<Case>& cases);
+void add_formula_cases(std::vector<Case>& cases);
 void add_matmul_cases(std::vector<Case>& cases);
 void add_attention_cases(std::vector<Case>& cases);
 void add_product_cases(std::vector<Case>& cases);

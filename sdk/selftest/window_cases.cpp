@@ -163,7 +163,7 @@ std::vector<ConvCase> conv_cases() {
     tests.push_back({pointwise(), 1, 5, 64, options | kNan, epilogue});
     tests.push_back({padded(), 37, 1, 1, kDepthwise | options | kNan, epilogue});
   }
-  tests.push_back({padded(), 1, 4, 19, 0, Epilogue::gelu});
+  for (const Epilogue epilogue : {Epilogue::gelu, Epilogue::silu}) tests.push_back({padded(), 1, 4, 19, 0, epilogue});
   return tests;
 }
 

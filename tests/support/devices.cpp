@@ -25,10 +25,12 @@ void add_cpu(std::vector<TestDevice>& devices, const kernels::cpu::KernelSet& se
   if (is_wanted(name)) devices.push_back({name, backends::open_cpu(set, threads)});
 }
 
-// No more than a Raspberry Pi offers, and bindings so short that tiny tensors must be cut as real ones are.
+// No more than a Raspberry Pi offers, and bindings so short that tiny tensors must be cut as real ones are. They
+// also take the tiles that real ones do.
 void lower_to_baseline(kernels::dispatch::Limits& limits) {
   limits.binding_bytes = kShortBinding;
   limits.submission_cost = 300'000'000;
+  limits.busy_groups = 1;
   limits.subgroup_arithmetic = limits.integer_dot = false;
 }
 

@@ -61,6 +61,7 @@ Status complete(const Driver& driver, Adapter& adapter) {
   // Kernels count elements in 32 bits.
   adapter.limits = {.binding_bytes = int64_t{1} << 31,
                     .submission_cost = kSubmissionCost * hardware.multiprocessors,
+                    .busy_groups = 2 * hardware.multiprocessors,
                     .native = {{hardware.wave, hardware.multiprocessors, adapter.kernels.matrix_units,
                                 adapter.kernels.async_copies}}};
   return {};

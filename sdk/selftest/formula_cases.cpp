@@ -1,0 +1,130 @@
+// The fused programs that have compiled variants, at sizes that qualify for those and at sizes that don't.
+#include "kernels/formulas.hpp"
+#include "sdk/selftest/assembler.hpp"
+#include "sdk/selftest/error_bounds.hpp"
+#include "sdk/selftest/random.hpp"
+#include "sdk/selftest/selftest.hpp"
+
+namespace ingot::selftest {
+namespace {
+
+using backends::Device;
+using kernels::formulas::kHot;
+
+constexpr size_t kFormulasInStep = kMaxPhases - 1;
+
+TensorId values_to_one(Trial& trial, const char* name, ElementType type, int64_t count) {
+  Random random(trial.image().size());
+  return trial.input(name, type, {count}, [&](int64_t) { return random.uniform(); });
+}
+
+// `error` is that of the f32 value, and a store as f16 may then round the other way.
+Tolerance once_stored(ElementType type, double error) {
+  return [=](int64_t, double x) { return error + (type == ElementType::f16 ? std::fabs(x) * 0x1p-10 + 0x1p-24 : 0); };
+}
+
+// The sources are in the first registers.
+Register write_term(Assembler& code, const kernels::Formula& formula, int at) {
+  const kernels::Formula::Term& term = formula.terms[at];
+  if (term.op == Opcode::invalid) return term.source;
+  Register operands[3] = {};
+  for (int i = 0, next = at + 1; i < term.operands; next += formula.terms[next].length, ++i)
+    operands[i] = write_term(code, formula, next);
+  return code.into(kernels::kMaxSources + at).apply(term.op, operands[0], operands[1], operands[2]);
+}
+
+// One in each phase, of a loaded value and five constants.
+Status some_formulas(Device& device, size_t first) {
+  constexpr int64_t kRows = 2, kLength = 36;
+  const std::span formulas = std::span(kHot).subspan(first, std::min(kFormulasInStep, std::size(kHot) - first));
+  Assembler code({kRows}, {kLength});
+  const Access x{values_to_one(code, "x", ElementType::f32, kRows * kLength), {kLength, 1}};
+  Access y{code.output("y", ElementType::f32, {std::ssize(formulas), kRows, kLength}), x.strides};
+  Register next = 1;
+  for (const float value : {0.375F, 0.75F, 0.625F, 0.875F, 0.5F}) code.into(next++).constant(value);
+  for (const kernels::Formula& formula : formulas) {
+    code.phase(Level::element);
+    code.into(0).load(x);
+    code.store(y, write_term(code, formula, 0));
+    y.offset += kRows * kLength;
+  }
+  // No value is above 2. There is one function and at most five roundings, and nothing more than doubles an error.
+  return code.finish().check(device, once_stored(ElementType::f32, 4 * (kSigmoidError + 5 * kUlp)));
+}
+
+// Over two axes, with ReLU. The input begins `skew` elements into its tensor.
+Status layer_norm(Device& device, ElementType type, int64_t height, int64_t width, int64_t skew) {
+  constexpr int64_t kRows = 3;
+  const int64_t length = height * width;
+  Assembler code({kRows}, {height, width});
+  // Every second value is above 1 and the others below 0, so the deviation is at least 0.5.
+  Random random(length);
+  const auto value = [&](int64_t i) { return random.uniform(0, 1) + (i % 2 == 0 ? 1 : -1); };
+  const Access x{code.input("x", type, {skew + kRows * length}, value), {length, width, 1}, skew};
+  const Register count = code.constant(static_cast<float>(length)), zero = code.constant(0);
+  code.phase(Level::element);
+  const Register sum = code.apply(Opcode::reduce_sum, code.load(x));
+  code.phase(Level::row);
+  const Register mean = code.apply(Opcode::divide, sum, count);
+  code.phase(Level::element);
+  const Register centred = code.apply(Opcode::subtract, code.load(x), mean);
+  const Register squares = code.apply(Opcode::reduce_sum, code.apply(Opcode::multiply, centred, centred));
+  code.phase(Level::row);
+  const Register factor = code.apply(Opcode::rsqrt, code.apply(Opcode::divide, squares, count));
+  code.phase(Level::element);
+  const Register scale = code.load({values_to_one(code, "scale", type, length), {0, width, 1}});
+  const Register bias = code.load({values_to_one(code, "bias", type, length), {0, width, 1}});
+  Register y = code.apply(Opcode::multiply, code.apply(Opcode::subtract, code.load(x), mean), factor);
+  y = code.apply(Opcode::add, bias, code.apply(Opcode::multiply, scale, y));
+  y = code.apply(Opcode::maximum, y, zero);
+  if (type == ElementType::f16) y = code.apply(Opcode::round_f16, y);
+  code.store({code.output("y", type, {kRows * length}), x.strides}, y);
+
+  // The factor is at most 2, and a normalized value at most 4. An error in the mean barely moves the variance.
+  const double mean_error = 2 * (sum_error(length) + kDivisionError);
+  return code.finish().check(device, once_stored(type, 2 * mean_error + 5 * (norm_error(length) + 4 * kUlp)));
+}
+
+// With `shared`, the second operand has one value for each row.
+Status swiglu(Device& device, ElementType type, int64_t rows, int64_t width, bool shared) {
+  Assembler code({rows, width});
+  const Register gate = code.load({values_to_one(code, "gate", type, rows * width), {width, 1}});
+  const Register up = code.load({values_to_one(code, "up", type, rows * width), {width, shared ? 0 : 1}});
+  const Register silu = code.apply(Opcode::multiply, gate, code.apply(Opcode::sigmoid, gate));
+  code.store({code.output("y", type, {rows * width}), {width, 1}}, code.apply(Opcode::multiply, silu, up));
+  return code.finish().check(device, once_stored(type, kSigmoidError + 2 * kUlp));
+}
+
+// Each row's factor comes from a table that is above 256 KiB.
+Status scaled_by_table(Device& device) {
+  constexpr int64_t kRows = 4, kLength = 36, kEntries = 70001;
+  Assembler code({kRows}, {kLength});
+  const TensorId table = values_to_one(code, "table", ElementType::f32, kEntries);
+  const Register factor = code.gather({table, {0}}, code.coordinate({kEntries / 3}), 1, kEntries);
+  code.phase(Level::element);
+  const Register x = code.load({values_to_one(code, "x", ElementType::f32, kRows * kLength), {kLength, 1}});
+  code.store({code.output("y", ElementType::f32, {kRows * kLength}), {kLength, 1}},
+             code.apply(Opcode::multiply, x, factor));
+  return code.finish().check(device, identical);
+}
+
+}  // namespace
+
+void add_formula_cases(std::vector<Case>& cases) {
+  for (size_t first = 0; first < std::size(kHot); first += kFormulasInStep)
+    cases.push_back({concat("fused/the formulas from ", first), [=](Device& on) { return some_formulas(on, first); }});
+  for (const ElementType type : {ElementType::f32, ElementType::f16}) {
+    for (const Shape& size : {Shape{6, 6, 0}, {1, 1028, 4}, {2, 19, 0}, {6, 6, 2}}) {
+      cases.push_back({concat("fused/LayerNorm and ReLU ", name_of(type), " ", size[0], "x", size[1], "+", size[2]),
+                       [=](Device& on) { return layer_norm(on, type, size[0], size[1], size[2]); }});
+    }
+    for (const Shape& size : {Shape{7, 92, 0}, {7, 12, 1}, {4, 7, 0}}) {
+      cases.push_back(
+          {concat("fused/SwiGLU ", name_of(type), " ", size[0], "x", size[1], size[2] != 0 ? " shared" : ""),
+           [=](Device& on) { return swiglu(on, type, size[0], size[1], size[2] != 0); }});
+    }
+  }
+  cases.push_back({"fused/rows scaled by a large table", scaled_by_table});
+}
+
+}  // namespace ingot::selftest

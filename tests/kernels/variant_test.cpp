@@ -1,0 +1,103 @@
+// Which variant a step gets. The conformance cases show that every variant is right, but not that a fast one is used.
+#include <algorithm>
+
+#include "kernels/cpu/fused_plan.hpp"
+#include "kernels/dispatch/dispatch.hpp"
+#include "kernels/dispatch/parameters.hpp"
+#include "sdk/backends/backends.hpp"
+#include "sdk/selftest/selftest.hpp"
+#include "tests/support/expect.hpp"
+
+namespace ingot::test {
+namespace {
+
+namespace dispatch = kernels::dispatch;
+using Look = std::function<void(const kernels::Step&)>;
+
+// Shows a case's step, and ends the case there.
+class Onlooker : public backends::Device {
+ public:
+  explicit Onlooker(Look look) : look_(std::move(look)) {}
+
+  const backends::DeviceInfo& info() const override { return host_->info(); }
+  int64_t scratch_bytes(const kernels::Step& /*step*/) const override { return 0; }
+  Result<std::unique_ptr<kernels::Buffer>> allocate(int64_t bytes, backends::Memory memory) override {
+    return host_->allocate(bytes, memory);
+  }
+  Result<std::unique_ptr<kernels::Buffer>> import(std::span<const std::byte> bytes) override {
+    return host_->import(bytes);
+  }
+  Result<std::unique_ptr<backends::Recording>> record(std::vector<kernels::Step> steps, kernels::Region) override {
+    look_(steps[0]);
+    return error(Code::cancelled, "seen");
+  }
+
+ private:
+  Look look_;
+  std::shared_ptr<backends::Device> host_ = must(backends::open_device("reference", {}));
+};
+
+void look_at(const std::string& name, Look look) {
+  static const std::vector<selftest::Case> cases = selftest::all_cases();
+  const auto found = std::find_if(cases.begin(), cases.end(), [&](const auto& test) { return test.name == name; });
+  REQUIRE_MESSAGE(found != cases.end(), name);
+  Onlooker onlooker(std::move(look));
+  REQUIRE(found->run(onlooker).code() == Code::cancelled);
+}
+
+std::vector<uint32_t> native_variant(const std::string& name, int64_t busy_groups = 1) {
+  std::vector<uint32_t> variant;
+  look_at(name, [&](const kernels::Step& step) {
+    variant =
+        must(dispatch::plan(step, {}, {.busy_groups = busy_groups, .native = dispatch::NativeTarget()}))[0].variant;
+  });
+  return variant;
+}
+
+int64_t compiled_phases(const std::string& name) {
+  const std::vector<uint32_t> variant = native_variant("fused/" + name);
+  return std::count_if(&variant[4], &variant[4 + kMaxPhases],
+                       [](uint32_t phase) { return phase >> dispatch::kPhaseFormula != 0; });
+}
+
+TEST_CASE("on CUDA and ROCm, every element phase of a hot program is compiled") {
+  CHECK(compiled_phases("LayerNorm and ReLU f32 6x6+0") == 3);
+  CHECK(compiled_phases("LayerNorm and ReLU f16 1x1028+4") == 3);
+  CHECK(compiled_phases("log-softmax 5x132") == 3);
+  CHECK(compiled_phases("SwiGLU f16 7x92") == 1);
+  CHECK(compiled_phases("SwiGLU f32 7x12 shared") == 1);
+  CHECK(compiled_phases("rows scaled by a large table") == 1);
+  for (const int first : {0, 7, 14}) CHECK(compiled_phases(concat("the formulas from ", first)) == 7);
+}
+
+TEST_CASE("a hot program whose rows aren't aligned runs of four is interpreted") {
+  CHECK(compiled_phases("LayerNorm and ReLU f32 2x19+0") == 0);
+  CHECK(compiled_phases("LayerNorm and ReLU f32 6x6+2") == 0);
+  CHECK(compiled_phases("SwiGLU f32 4x7") == 0);
+}
+
+TEST_CASE("on CUDA and ROCm, a hot epilogue is compiled") {
+  CHECK(native_variant("conv/3x3 padded, 1 of 4 to 19 f32, silu")[3] != 0);
+  CHECK(native_variant("conv/3x3 padded, depthwise 37 bias residual NaN, silu")[3] != 0);
+  CHECK(native_variant("conv/3x3 padded, depthwise 37 bias residual NaN, the longest epilogue")[3] == 0);
+}
+
+TEST_CASE("on the CPU, the last phase of LayerNorm and ReLU is one loop") {
+  look_at("fused/LayerNorm and ReLU f32 2x19+0", [](const kernels::Step& step) {
+    const auto& fused = std::get<kernels::FusedStep>(step);
+    const kernels::cpu::FusedPlan plan(*fused.program, 1, std::span(fused.extents).first(fused.rank), fused.views);
+    const std::span last =
+        std::span(plan.values, fused.program->instructions.size()).last(fused.program->phases.back().length);
+    CHECK(std::count_if(last.begin(), last.end(), [](const auto& v) { return v.needed && is_pure(v.op); }) == 1);
+  });
+}
+
+TEST_CASE("a product takes the tile that wastes least, and small ones if large ones would leave the device idle") {
+  CHECK(native_variant("conv/1x1, 1 of 24 to 32 f32 residual")[0] == 128);
+  CHECK(native_variant("conv/1x1, 1 of 24 to 48 f32 residual")[0] == 64);
+  CHECK(native_variant("conv/1x1, 1 of 24 to 48 f32 residual", 5)[0] == 32);
+  CHECK(native_variant("conv/16x16 patches, 1 of 3 to 97 f32 bias")[0] == 32);
+}
+
+}  // namespace
+}  // namespace ingot::test
