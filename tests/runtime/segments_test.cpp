@@ -4,6 +4,7 @@
 #include "tests/support/allocations.hpp"
 #include "tests/support/compiled_model.hpp"
 #include "tests/support/expect.hpp"
+#include "tests/support/lockstep.hpp"
 #include "tests/support/written_model.hpp"
 
 namespace ingot::test {
@@ -162,6 +163,13 @@ struct EveryStepModel : WrittenModel {
   std::optional<runtime::Model> model;
   float image[8 * 4 * 3];
 };
+
+TEST_CASE_FIXTURE(EveryStepModel, "every kind of step agrees with the reference on a model's own values") {
+  for (const TestDevice& target : devices_under_test()) {
+    const Status status = run(*must(Executor::create(*model, in_lockstep(target).device, {})), 6, 2);
+    CHECK_MESSAGE(status.ok(), concat(target.name, ": ", status.message()));
+  }
+}
 
 TEST_CASE_FIXTURE(EveryStepModel, "no kind of step allocates, at sizes and counts that have been seen") {
   for (const TestDevice& target : devices_under_test()) {

@@ -19,10 +19,10 @@ constexpr ElementType kF32 = ElementType::f32;
 
 Image copy_of(const Region& region) { return {region.as<std::byte>(), region.as<std::byte>() + region.bytes}; }
 
-double largest_in(const Region& region) {
+double largest_in(const Region& region, ElementType type = kF32) {
   double largest = 0;
-  for (const float value : std::span(region.as<float>(), region.bytes / 4))
-    largest = std::fmax(largest, std::fabs(value));
+  for (int64_t i = 0; i < region.bytes / element_bytes(type); ++i)
+    largest = std::fmax(largest, std::fabs(reference::read_element(type, region.as<std::byte>(), i)));
   return largest;
 }
 
@@ -36,7 +36,30 @@ Status compare(ElementType type, const std::byte* actual, const Region& expected
   return {};
 }
 
-// A decoder's fused steps move values, and at most scale them.
+// Puts the reference's output in the place of the device's, and compares them.
+template <class Step>
+Status check_within(const Step& step, ElementType type, const Region& output, const Tolerance& tolerance) {
+  const Image actual = copy_of(output);
+  reference::run(step);
+  return compare(type, actual.data(), output, tolerance);
+}
+
+Tolerance at_most(double error) {
+  return [=](int64_t, double) { return error; };
+}
+
+// The share of its largest value by which a program may stray, beyond the last rounding. It supposes that no
+// instruction magnifies an error, so a program that is ill-conditioned can fail on a sound device.
+double error_share(const FusedProgram& program, int64_t row_length) {
+  double share = 0;
+  for (const Instruction& instruction : program.instructions) {
+    const Opcode op = instruction.op;
+    if (op == Opcode::reduce_sum) share += sum_error(row_length);
+    if (op == Opcode::divide || (op >= Opcode::sqrt && op <= Opcode::atan)) share += kLog1pError;  // the loosest
+  }
+  return share == 0 ? 0 : share + kUlp * static_cast<double>(program.instructions.size());
+}
+
 Status check(const kernels::FusedStep& step, double& /*largest*/) {
   std::vector<std::pair<const kernels::View*, Image>> stored;
   for (const Instruction& instruction : step.program->instructions) {
@@ -44,10 +67,44 @@ Status check(const kernels::FusedStep& step, double& /*largest*/) {
     if (view != nullptr) stored.emplace_back(view, copy_of(view->region));
   }
   reference::run(step);
+  const double share = error_share(*step.program, step.row_length);
+  double error = 0;
+  for (const kernels::View& view : step.views) {
+    if (share > 0 && is_float(view.type)) error = std::max(error, share * largest_in(view.region, view.type));
+  }
   for (const auto& [view, actual] : stored) {
-    INGOT_TRY(compare(view->type, actual.data(), view->region, [](int64_t, double x) { return kUlp * std::fabs(x); }));
+    const double unit = share == 0 || view->type == kF32 ? kUlp : view->type == ElementType::f16 ? 0x1p-10 : 0x1p-7;
+    INGOT_TRY(compare(view->type, actual.data(), view->region,
+                      [&](int64_t, double x) { return error + unit * std::fabs(x); }));
   }
   return {};
+}
+
+// A result may be what the epilogue makes of a product that is off by product_error(index, product).
+template <class Step>
+Status check_with_epilogue(const Step& step, const Region& output, const Tolerance& product_error) {
+  const Image actual = copy_of(output);
+  Step bare = step;
+  bare.epilogue = nullptr;
+  bare.residual = {};
+  reference::run(bare);
+  const std::span results(output.as<float>(), output.bytes / 4);
+  const std::vector<float> products(results.begin(), results.end());
+  const auto finish = [&](double side) {
+    for (int64_t i = 0; i < std::ssize(products); ++i) {
+      const double product = products[i], error = product_error(i, product) + kUlp * std::fabs(product);
+      results[i] = static_cast<float>(side == 0 ? product : product + side * error);
+    }
+    reference::finish(step.epilogue, output, step.residual);
+    return std::vector<float>(results.begin(), results.end());
+  };
+  const std::vector<float> below = finish(-1), above = finish(1);
+  finish(0);
+  const double share = kUlp + (step.epilogue == nullptr ? 0 : error_share(*step.epilogue, 1));
+  return compare(kF32, actual.data(), output, [&](int64_t i, double x) {
+    return std::fmax(std::fabs(below[i] - x), std::fabs(above[i] - x)) +
+           share * (std::fabs(products[i]) + std::fabs(x));
+  });
 }
 
 // One row of a matmul's activations, and how far each may be off. Integer sums are exact, so all that quantizing adds
@@ -102,6 +159,13 @@ class RowBounds {
 };
 
 Status check(const kernels::MatMulStep& step, double& /*largest*/) {
+  if (step.epilogue != nullptr) {
+    std::vector<RowBounds> rows;
+    for (int64_t row = 0; row < step.rows; ++row) rows.emplace_back(step, row);
+    return check_with_epilogue(step, step.output, [&](int64_t i, double product) {
+      return rows[i / step.width].error(i % step.width, product);
+    });
+  }
   const Image actual = copy_of(step.output);
   reference::run(step);
   for (int64_t row = 0, bytes = 4 * step.width; row < step.rows; ++row) {
@@ -110,6 +174,11 @@ Status check(const kernels::MatMulStep& step, double& /*largest*/) {
     INGOT_TRY(compare(kF32, &actual[row * bytes], step.output.part(row * bytes, bytes), tolerance).at("row ", row));
   }
   return {};
+}
+
+// As a share of the largest value.
+double attention_error(double score_error, int64_t keys) {
+  return 2 * (score_error + 3 * kExpError + sum_error(keys)) + kDivisionError + kUlp;
 }
 
 // The cache's codes are within 1. The reference then attends to the cache that the device wrote. `largest` bounds every
@@ -137,15 +206,63 @@ Status check(const kernels::AttentionStep& step, double& largest) {
 
   std::copy(cache.begin(), cache.end(), step.cache.as<std::byte>());
   reference::attend(step);
-  const double score = step.scale * width * largest * largest;
-  const double weight = score * (sum_error(step.width) + prologue) + 3 * kExpError;
-  const double bound = largest * (2 * (weight + sum_error(step.span)) + kDivisionError + kUlp);
-  return compare(kF32, output.data(), step.output, [&](int64_t, double) { return bound; });
+  const double score_error = step.scale * width * largest * largest * (sum_error(step.width) + prologue);
+  return compare(kF32, output.data(), step.output, at_most(largest * attention_error(score_error, step.span)));
+}
+
+// Of a sum of so many terms, none above `term`, and a bias.
+double error_of_sum(int64_t terms, double term, const Region& bias = {}) {
+  return (sum_error(terms + 1) + kUlp) * (static_cast<double>(terms) * term + largest_in(bias));
+}
+
+Status check(const kernels::ProductStep& step, double& /*largest*/) {
+  const double weight = largest_in(step.right.region, step.in_panels() ? step.panel_type : kF32) *
+                        (step.scales ? largest_in(step.scales) : 1);
+  return check_with_epilogue(step, step.output.region,
+                             at_most(error_of_sum(step.depth(), largest_in(step.left.region) * weight, step.bias)));
+}
+
+// A mask is taken to leave a key no weight, or else to be no larger than a score.
+Status check(const kernels::DenseAttentionStep& step, double& /*largest*/) {
+  const double term = std::fabs(step.scale) * largest_in(step.queries.region) * largest_in(step.keys.region);
+  const double error =
+      largest_in(step.values.region) * attention_error(2 * error_of_sum(step.width, term), step.length);
+  return check_within(step, kF32, step.output.region, at_most(error));
+}
+
+Status check(const kernels::WindowStep& step, double& /*largest*/) {
+  const double input = largest_in(step.input);
+  const int64_t taps = step.geometry.taps();
+  if (step.weights)
+    return check_with_epilogue(step, step.output,
+                               at_most(error_of_sum(taps, input * largest_in(step.weights), step.bias)));
+  const bool averages = step.pooling == Pooling::average || step.pooling == Pooling::padded_average;
+  return check_within(step, step.pooling == Pooling::arg_maximum ? ElementType::i32 : kF32, step.output,
+                      at_most(averages ? input * (sum_error(taps) + kDivisionError) : 0));
+}
+
+Status check(const kernels::ResampleStep& step, double& /*largest*/) {
+  const double term = largest_in(step.input) * largest_in(step.weights);
+  return check_within(step, kF32, step.output, at_most(error_of_sum(step.taps, term)));
+}
+
+// Updates meet in order, so every device gives the same. Two that replace one element must be equal.
+Status check(const kernels::ScatterStep& step, double& /*largest*/) {
+  return check_within(step, step.update == Update::replace ? ElementType::i32 : kF32, step.output, at_most(0));
+}
+
+Status check(const kernels::ScanStep& step, double& /*largest*/) {
+  const double input = largest_in(step.input);
+  return check_within(step, kF32, step.output, [&](int64_t i, double x) {
+    const int64_t terms = i % step.length + 1;
+    return step.multiply ? std::fabs(x) * sum_error(terms) + kFlushed : error_of_sum(terms, input);
+  });
 }
 
 template <class Step>
-Status check(const Step& /*step*/, double& /*largest*/) {
-  return error(Code::unsupported, "only a decoder's steps can be held in lockstep");
+requires std::same_as<Step, kernels::TopKStep> || std::same_as<Step, kernels::SuppressStep> Status
+check(const Step& step, double& /*largest*/) {
+  return check_within(step, ElementType::i32, step.output, at_most(0));
 }
 
 struct LockstepRecording : backends::Recording {
@@ -154,6 +271,10 @@ struct LockstepRecording : backends::Recording {
   Status run(const std::atomic<bool>& cancel, backends::RunReport& report) override {
     for (size_t index = 0; index < steps.size(); ++index) {
       INGOT_TRY(recordings[index]->run(cancel, report));
+      if (report.faulty_step >= 0) {
+        report.faulty_step = static_cast<int>(index);
+        break;
+      }
       INGOT_TRY(std::visit([&](const auto& step) { return check(step, largest); }, steps[index]).at("step ", index));
     }
     return {};
