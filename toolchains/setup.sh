@@ -16,7 +16,8 @@ for group in "${@:-build}"; do
   case $group in
     build)
       packages+=(ca-certificates cmake g++ ninja-build pkg-config flatbuffers-compiler libflatbuffers-dev libxxhash-dev
-        libpcre2-dev libutf8proc-dev libcli11-dev libfmt-dev nlohmann-json3-dev)
+        libpcre2-dev libutf8proc-dev libcli11-dev libfmt-dev nlohmann-json3-dev libonnx-dev libprotobuf-dev
+        protobuf-compiler libstb-dev)
       # libcurl's variants exclude each other, so keep one that is there.
       pkg-config --exists libcurl 2>/dev/null || packages+=(libcurl4-openssl-dev)
       ;;

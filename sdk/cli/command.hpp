@@ -26,7 +26,8 @@ struct Option {
   bool required = false;
   double min = -std::numeric_limits<double>::infinity();  // for numbers, inclusive
   double max = std::numeric_limits<double>::infinity();
-  std::vector<std::string> choices = {};  // for a string; empty allows any
+  std::vector<std::string> choices = {};                 // for a string; empty allows any
+  std::function<Status(const std::string&)> parse = {};  // for text with a form of its own
 };
 
 struct Command {

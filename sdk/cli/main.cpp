@@ -35,6 +35,8 @@ void assign(const Option& option, const std::string& text) {
     throw CLI::ValidationError(option.names,
                                concat("'", text, "' is not one of ", CLI::detail::join(option.choices, ", ")));
   }
+  if (const Status parsed = option.parse ? option.parse(text) : Status(); !parsed.ok())
+    throw CLI::ValidationError(option.names, parsed.message());
   std::visit(
       [&]<class Target>(Target* target) {
         if constexpr (std::is_same_v<Target, std::vector<std::string>>) {

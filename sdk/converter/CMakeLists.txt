@@ -1,5 +1,6 @@
 add_subdirectory(source)
 add_subdirectory(import/decoder)
+add_subdirectory(import/onnx)
 add_subdirectory(import/text)
 
 # From a graph to a file. It needs none of the importers' dependencies.
@@ -25,4 +26,4 @@ set_source_files_properties(graph/constant_data.cpp quantize/encode_weights.cpp 
 ingot_library(ingot_converter
   SOURCES convert.cpp import/import_checkpoint.cpp
   PUBLIC ingot_compiler
-  PRIVATE ingot_import_decoder ingot_import_text ingot_source)
+  PRIVATE ingot_import_decoder ingot_import_onnx ingot_import_text ingot_source)

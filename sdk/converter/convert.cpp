@@ -5,6 +5,7 @@
 #include "model_format/output_file.hpp"
 #include "sdk/converter/compile.hpp"
 #include "sdk/converter/import/import_checkpoint.hpp"
+#include "sdk/converter/import/onnx/import_onnx.hpp"
 #include "sdk/converter/source/hub.hpp"
 
 namespace ingot::converter {
@@ -22,15 +23,33 @@ Result<std::string> checkpoint_folder(const ConvertOptions& options) {
   struct stat facts {};
   if (::stat(source.c_str(), &facts) != 0) {
     const Status status = system_error("open", source);
-    return error(status.code(), status.message(), ". Give a checkpoint folder, or hf:OWNER/NAME for one on the hub.");
+    return error(status.code(), status.message(),
+                 ". Give an .onnx file, a checkpoint folder, or hf:OWNER/NAME for one on the hub.");
   }
   if (S_ISDIR(facts.st_mode)) return source;
-  if (source.ends_with(".onnx") || source.ends_with(".gguf")) {
+  if (source.ends_with(".gguf")) {
     return error(Code::unsupported, source,
-                 ": this format is not supported. Give a checkpoint folder, or hf:OWNER/NAME.");
+                 ": this format is not supported. Give an .onnx file, a checkpoint folder, or hf:OWNER/NAME.");
   }
   return error(Code::invalid_argument, source,
                " is a file. Give the folder that holds config.json and the safetensors files.");
+}
+
+Result<Imported> import_source(const ConvertOptions& options) {
+  const OnnxOptions& given = options.onnx;
+  if (is_onnx(options.source)) {
+    if (options.max_context)
+      return error(Code::invalid_argument,
+                   "--max-context is for checkpoints. Bound an ONNX model's dimensions with --dim.");
+    return onnx::import_onnx(options.source, given);
+  }
+  if (!given.dimensions.empty() || !given.frozen.empty() || given.tokenizer || given.pooling != TokenPooling::none ||
+      given.normalize)
+    return error(Code::invalid_argument,
+                 "--dim, --freeze, --tokenizer, --pooling and --normalize are for ONNX models, and ", options.source,
+                 " is not an .onnx file");
+  INGOT_ASSIGN(const std::string folder, checkpoint_folder(options));
+  return import_checkpoint(folder, options.max_context);
 }
 
 Status check_not_an_input(const std::string& output, const std::vector<std::string>& inputs) {
@@ -48,10 +67,15 @@ Status check_not_an_input(const std::string& output, const std::vector<std::stri
 
 }  // namespace
 
+bool is_onnx(const std::string& source) {
+  struct stat facts {};
+  return source.ends_with(".onnx") && !source.starts_with(kHubPrefix) &&
+         !(::stat(source.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode));
+}
+
 Status convert(const ConvertOptions& options) {
   INGOT_TRY(OutputFile::create(options.output).status());  // before a long download, not after it
-  INGOT_ASSIGN(const std::string folder, checkpoint_folder(options));
-  INGOT_ASSIGN(Imported imported, import_checkpoint(folder, options.max_context));
+  INGOT_ASSIGN(Imported imported, import_source(options));
   INGOT_TRY(check_not_an_input(options.output, imported.files_read));
   for (const std::string& warning : imported.warnings) options.warn(warning);
 
@@ -60,8 +84,9 @@ Status convert(const ConvertOptions& options) {
   if (options.source.starts_with(kHubPrefix)) imported.metadata.emplace_back("ingot.source", options.source);
   std::vector<format::Metadata> metadata;
   for (const auto& [key, value] : imported.metadata) metadata.push_back({key, std::as_bytes(std::span(value))});
-  return compile(std::move(imported.graph), options.precision, std::move(metadata), options.output,
-                 [&](uint64_t done, uint64_t total) { options.progress("writing", done, total); });
+  const auto progress = [&](uint64_t done, uint64_t total) { options.progress("writing", done, total); };
+  return compile(std::move(imported.graph), options.output,
+                 {options.precision, options.fuse ? Fusion::on : Fusion::off, std::move(metadata), progress});
 }
 
 }  // namespace ingot::converter

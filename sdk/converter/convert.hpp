@@ -5,19 +5,23 @@
 #include <optional>
 #include <string>
 
-#include "model_format/status.hpp"
+#include "sdk/converter/import/onnx/options.hpp"
 #include "sdk/converter/quantize/precision.hpp"
 
 namespace ingot::converter {
 
 struct ConvertOptions {
-  std::string source;  // a checkpoint folder, or hf:OWNER/NAME
+  std::string source;  // a checkpoint folder, hf:OWNER/NAME, or an ONNX file
   std::string output;
   Precision precision;
+  bool fuse = true;
   std::optional<int64_t> max_context;
+  OnnxOptions onnx;
   std::function<void(std::string_view activity, uint64_t done, uint64_t total)> progress;
   std::function<void(std::string_view)> warn;
 };
+
+bool is_onnx(const std::string& source);
 
 // On failure, a file already at the output is untouched, and no other is left.
 Status convert(const ConvertOptions& options);

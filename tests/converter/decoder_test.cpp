@@ -87,7 +87,7 @@ TEST_CASE("every precision stays close to f32, and none is f32 in disguise") {
     for (const converter::Preset& preset : std::span(converter::kPresets).subspan(1)) {
       INFO(preset.name);
       // Each of some twenty roundings on the way adds its variance, which is a twelfth of its step squared.
-      const ElementType type = preset.precision.weights;
+      const ElementType type = *preset.precision.weights;
       const double step = type == ElementType::i8 ? 4.0 / 127 : type == ElementType::bf16 ? 0x1p-7 : 0x1p-10;
       const double divergence =
           mean_divergence(exact, reference_logits(CompiledModel(graph, preset.precision), text, spec.vocabulary));

@@ -25,8 +25,9 @@ SampleModel::SampleModel() {
 
   const std::string path = folder / "sample.ingot";
   const std::string_view note = "odd length";
-  must(converter::compile(graph, {ElementType::i8, 32, ElementType::i8},
-                          {{"empty", {}}, {"note", std::as_bytes(std::span(note).first(3))}}, path));
+  must(converter::compile(graph, path,
+                          {.precision = {ElementType::i8, 32, ElementType::i8},
+                           .metadata = {{"empty", {}}, {"note", std::as_bytes(std::span(note).first(3))}}}));
   bytes = folder.read("sample.ingot");
   file = must(format::ModelFile::open(path));
 }

@@ -88,7 +88,7 @@ Status write_toy(const std::string& folder) {
   std::vector<format::Metadata> metadata;
   metadata.reserve(entries.size());
   for (const auto& [key, value] : entries) metadata.push_back({key, std::as_bytes(std::span(value))});
-  return compile(std::move(graph), {}, std::move(metadata), folder + "/model.ingot");
+  return compile(std::move(graph), folder + "/model.ingot", {.metadata = std::move(metadata)});
 }
 
 }  // namespace

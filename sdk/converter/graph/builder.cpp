@@ -81,7 +81,8 @@ Dim GraphBuilder::dimension(Dimension dimension) {
 Dim GraphBuilder::counted_dimension(const std::string& name, ValueId count, const Dim& limit) {
   std::string unique = name;
   const auto taken = [&](const Dimension& other) { return other.name == unique; };
-  for (int i = 2; std::any_of(graph_.dimensions.begin(), graph_.dimensions.end(), taken); ++i) unique = ingot::concat(name, i);
+  for (int i = 2; std::any_of(graph_.dimensions.begin(), graph_.dimensions.end(), taken); ++i)
+    unique = ingot::concat(name, i);
   const int64_t most = std::clamp<int64_t>(limit.range().high, 0, INT32_MAX);
   Dim size = dimension({unique, 0, most, most});
   add_node(ElementType::i32, {}, {count}, op::Count{*size.as_dimension(), limit});
@@ -89,8 +90,7 @@ Dim GraphBuilder::counted_dimension(const std::string& name, ValueId count, cons
 }
 
 void GraphBuilder::add_condition(const Dim& left, const Dim& right, bool or_less) {
-  if (conditions_.emplace(left, right, or_less).second)
-    graph_.conditions.push_back({left, right, or_less, ingot::concat("node '", scope_, "'")});
+  if (conditions_.emplace(left, right, or_less).second) graph_.conditions.push_back({left, right, or_less, place()});
 }
 
 bool GraphBuilder::expect_equal(const Dim& a, const Dim& b) {
@@ -115,7 +115,8 @@ ValueId GraphBuilder::cache(std::string name, Shape shape) {
   return failed() ? kNoValue : graph_.add({std::move(name), ElementType::f32, std::move(shape), {}, op::Cache{}});
 }
 
-ValueId GraphBuilder::constant(std::string name, ElementType type, Shape shape, ConstantData data, bool may_be_infinite) {
+ValueId GraphBuilder::constant(std::string name, ElementType type, Shape shape, ConstantData data,
+                               bool may_be_infinite) {
   if (!check_shape(shape)) return kNoValue;
   if (element_count(shape) != data.size())
     return refuse("'", name, "' has ", data.size(), " values for the shape ", graph_.describe(shape));

@@ -20,7 +20,13 @@ class GraphBuilder {
   static GraphBuilder with_sizes_of(const Graph& graph);
 
   // Names the nodes that follow, for steps and for errors.
-  void set_scope(std::string scope) { scope_ = std::move(scope); }
+  void set_scope(std::string scope, std::string kind = {}) {
+    std::tie(scope_, kind_) = std::pair(std::move(scope), std::move(kind));
+  }
+  // "node 'head/Resize_3' (Resize)"
+  std::string place() const {
+    return ingot::concat("node '", scope_, kind_.empty() ? "'" : ingot::concat("' (", kind_, ")"));
+  }
   ValueId fail(const Status& status);
   // The error, if there is one. Building can then go on.
   Status take_error() { return std::exchange(status_, {}); }
@@ -100,7 +106,7 @@ class GraphBuilder {
  private:
   template <class... Parts>
   ValueId refuse(const Parts&... parts) {
-    return fail(error(Code::invalid_argument, parts...).at("node '", scope_, "'"));
+    return fail(error(Code::invalid_argument, parts...).at(place()));
   }
   bool failed() const { return !status_.ok(); }
   bool resolve_axis(ValueId x, int& axis);
@@ -111,7 +117,7 @@ class GraphBuilder {
 
   Graph graph_;
   Status status_;
-  std::string scope_;
+  std::string scope_, kind_;
   std::map<std::pair<size_t, std::vector<ValueId>>, std::vector<ValueId>> built_;  // by kind and inputs
   std::set<std::tuple<Dim, Dim, bool>> conditions_;
 };

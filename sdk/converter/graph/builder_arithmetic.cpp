@@ -12,7 +12,8 @@ bool takes(Opcode opcode, ElementType type) {
   if (is_float(type)) return opcode >= Opcode::select && opcode < Opcode::add_int;
   if (opcode == Opcode::select || opcode == Opcode::equal || is_bitwise(opcode)) return true;
   if (type == ElementType::boolean) return opcode >= Opcode::maximum && opcode <= Opcode::less;
-  if (opcode == Opcode::divide || opcode == Opcode::wide_to_int) return (type == ElementType::i64) == (opcode == Opcode::wide_to_int);
+  if (opcode == Opcode::divide || opcode == Opcode::wide_to_int)
+    return (type == ElementType::i64) == (opcode == Opcode::wide_to_int);
   return opcode >= Opcode::add && opcode <= Opcode::absolute;
 }
 
@@ -34,7 +35,8 @@ ValueId GraphBuilder::apply(Opcode opcode, std::vector<ValueId> inputs) {
     const Node& input = graph_[inputs[i]];
     const ElementType expected = opcode == Opcode::select && i == 0 ? ElementType::boolean : type;
     if (input.type != expected)
-      return refuse("'", name_of(opcode), "' is given ", name_of(input.type), " as input ", i, ", and needs ", name_of(expected));
+      return refuse("'", name_of(opcode), "' is given ", name_of(input.type), " as input ", i, ", and needs ",
+                    name_of(expected));
     if (!join_shapes(shape, input.shape)) return kNoValue;
   }
 
@@ -87,7 +89,8 @@ ValueId GraphBuilder::mean(ValueId x, const std::vector<int>& axes) {
   for (int axis = 0; axis < graph_[x].rank(); ++axis) {
     if (graph_[sum].shape[axis] == 1) size = size * graph_[x].shape[axis];
   }
-  const ValueId count = size.constant() ? fill(*size.constant(), ElementType::f32) : cast(size_value(size), ElementType::f32);
+  const ValueId count =
+      size.constant() ? fill(*size.constant(), ElementType::f32) : cast(size_value(size), ElementType::f32);
   return cast(divide(sum, count), type);
 }
 

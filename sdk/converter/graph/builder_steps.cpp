@@ -19,7 +19,8 @@ Shape image_shape(const Dim& batch, const std::vector<op::WindowAxis>& axes, con
 bool GraphBuilder::check_f32(std::initializer_list<ValueId> values, int least_rank) {
   for (const ValueId id : values) {
     if (!failed() && (graph_[id].type != kF32 || graph_[id].rank() < least_rank)) {
-      refuse("it takes floats with ", least_rank, " axes or more, not ", name_of(graph_[id].type), " ", graph_.describe(graph_[id].shape));
+      refuse("it takes floats with ", least_rank, " axes or more, not ", name_of(graph_[id].type), " ",
+             graph_.describe(graph_[id].shape));
     }
   }
   return !failed();
@@ -30,11 +31,13 @@ ValueId GraphBuilder::matmul(ValueId x, ValueId weights) {
   const Shape right = graph_[weights].shape;
   Shape shape = graph_[x].shape;
   if (graph_[weights].origin != Origin::constants || right.size() != 2 || !expect_equal(shape.back(), right[1])) {
-    return refuse("a matmul takes [..., K] and a constant [N, K], not ", graph_.describe(shape), " and ", graph_.describe(right));
+    return refuse("a matmul takes [..., K] and a constant [N, K], not ", graph_.describe(shape), " and ",
+                  graph_.describe(right));
   }
   shape.back() = right[0];
   if (element_count(right) == 0) return fill(0, kF32, std::move(shape));
-  return add_node(kF32, std::move(shape), {with_size(x, -1, right[1]), weights, kNoValue, kNoValue, kNoValue}, op::MatMul{});
+  return add_node(kF32, std::move(shape), {with_size(x, -1, right[1]), weights, kNoValue, kNoValue, kNoValue},
+                  op::MatMul{});
 }
 
 ValueId GraphBuilder::batch_matmul(ValueId left, ValueId right) {
@@ -56,7 +59,9 @@ ValueId GraphBuilder::batch_matmul(ValueId left, ValueId right) {
   const auto operand = [&](ValueId x, const Dim& height) {
     return reshape(broadcast(with_size(x, -1, depth), with_front(height, depth)), {outer, inner, height, depth});
   };
-  return reshape(add_node(kF32, {outer, inner, rows, columns}, {operand(left, rows), operand(right, columns)}, op::BatchMatMul{}), with_front(rows, columns));
+  return reshape(
+      add_node(kF32, {outer, inner, rows, columns}, {operand(left, rows), operand(right, columns)}, op::BatchMatMul{}),
+      with_front(rows, columns));
 }
 
 ValueId GraphBuilder::conv(ValueId x, ValueId weights, std::vector<op::WindowAxis> axes, int groups) {
@@ -64,15 +69,18 @@ ValueId GraphBuilder::conv(ValueId x, ValueId weights, std::vector<op::WindowAxi
   const Shape filter = graph_[weights].shape;
   const Dim &width = filter.front(), &depth = filter.back();
   if (axes.size() > kMaxWindowAxes || filter.size() != axes.size() + 2 || filter.size() != graph_[x].shape.size() ||
-      groups < 1 || !expect_equal(floor_div(width, groups) * groups, width) || !expect_equal(graph_[x].shape.back(), depth * groups)) {
-    return refuse("with channels last, weights of ", graph_.describe(filter), " in ", groups, " groups don't suit an input of ", graph_.describe(graph_[x].shape));
+      groups < 1 || !expect_equal(floor_div(width, groups) * groups, width) ||
+      !expect_equal(graph_[x].shape.back(), depth * groups)) {
+    return refuse("with channels last, weights of ", graph_.describe(filter), " in ", groups,
+                  " groups don't suit an input of ", graph_.describe(graph_[x].shape));
   }
   Shape shape = image_shape(graph_[x].shape[0], axes, width);
   if (element_count(filter) == 0) return fill(0, kF32, std::move(shape));
   op::Conv conv{{}, std::move(axes), groups, groups > 1 && depth == 1 && width == groups};
   weights = reshape(weights, {width, element_count(std::span(filter).subspan(1))});
   if (conv.depthwise) weights = transpose(weights, {1, 0});
-  return add_node(kF32, std::move(shape), {with_size(x, -1, depth * groups), weights, kNoValue, kNoValue, kNoValue}, std::move(conv));
+  return add_node(kF32, std::move(shape), {with_size(x, -1, depth * groups), weights, kNoValue, kNoValue, kNoValue},
+                  std::move(conv));
 }
 
 ValueId GraphBuilder::window(ValueId x, std::vector<op::WindowAxis> axes, Pooling pooling) {
@@ -81,7 +89,8 @@ ValueId GraphBuilder::window(ValueId x, std::vector<op::WindowAxis> axes, Poolin
   if (axes.size() > kMaxWindowAxes || input.size() != axes.size() + 2)
     return refuse("a window with ", axes.size(), " axes doesn't suit ", graph_.describe(input));
   Shape shape = image_shape(input[0], axes, input.back());
-  return add_node(pooling == Pooling::arg_maximum ? ElementType::i32 : kF32, std::move(shape), {x}, op::Window{{}, std::move(axes), pooling});
+  return add_node(pooling == Pooling::arg_maximum ? ElementType::i32 : kF32, std::move(shape), {x},
+                  op::Window{{}, std::move(axes), pooling});
 }
 
 ValueId GraphBuilder::attention(std::vector<ValueId> inputs, const op::Attention& attributes) {

@@ -18,7 +18,8 @@ ValueId GraphBuilder::fill(long double value, ElementType type, Shape shape) {
 ValueId GraphBuilder::size_value(const Dim& size) {
   if (size.is_vast() || size.range().low > INT32_MAX || size.range().high < INT32_MIN)
     return refuse("the size ", size.text(graph_.dimensions), " is too large");
-  return size.constant() ? fill(*size.constant(), ElementType::i32) : add_node(ElementType::i32, {}, {}, op::SizeValue{size});
+  return size.constant() ? fill(*size.constant(), ElementType::i32)
+                         : add_node(ElementType::i32, {}, {}, op::SizeValue{size});
 }
 
 ValueId GraphBuilder::iota(const Dim& count) { return add_node(ElementType::i32, {count}, {}, op::Iota{}); }
@@ -117,7 +118,8 @@ ValueId GraphBuilder::inner_slice(ValueId x, int axis, const Dim& start, const D
   if (step == 1 && start == 0 && count == node.shape[axis]) return x;
   Shape shape = node.shape;
   shape[axis] = count;
-  if (node.is<op::Fill>() || count == 0) return fill(count == 0 ? 0 : node.as<op::Fill>()->value, node.type, std::move(shape));
+  if (node.is<op::Fill>() || count == 0)
+    return fill(count == 0 ? 0 : node.as<op::Fill>()->value, node.type, std::move(shape));
   if (node.is<op::Broadcast>()) {
     const ValueId source = node.inputs[0];
     return broadcast(graph_[source].shape[axis] == 1 ? source : inner_slice(source, axis, start, count, step), shape);

@@ -25,7 +25,8 @@ class ConstantData {
     return copy_of(std::move(name), ElementType::f32, std::as_bytes(values));
   }
   // `owner` keeps `bytes` alive.
-  static ConstantData borrowed(std::string name, ElementType type, std::shared_ptr<const void> owner, std::span<const std::byte> bytes);
+  static ConstantData borrowed(std::string name, ElementType type, std::shared_ptr<const void> owner,
+                               std::span<const std::byte> bytes);
   // Values that are computed when they are read, and kept until release(). They are f32 if they are floats, and
   // `exact_in` holds them all.
   using Producer = std::function<Result<std::vector<std::byte>>()>;

@@ -109,7 +109,11 @@ bool Dim::is_vast() const {
 
 Interval Dim::range() const {
   return fold<Interval>(
-      terms_, [](int64_t number) { return Interval{number, number}; }, [](const auto& atom) { return atom->range; },
+      terms_,
+      [](int64_t number) {
+        return Interval{number, number};
+      },
+      [](const auto& atom) { return atom->range; },
       [](SizeOp op, Interval a, Interval b) { return combine_sizes(op, a, b); });
 }
 
@@ -118,7 +122,8 @@ int64_t Dim::at(std::span<const int64_t> dimensions) const {
     return atom->op == SizeOp::dimension ? dimensions[atom->dimension]
                                          : saturating(atom->op, atom->a.at(dimensions), atom->b.at(dimensions));
   };
-  return fold<int64_t>(terms_, [](int64_t number) { return number; }, of_atom, saturating);
+  return fold<int64_t>(
+      terms_, [](int64_t number) { return number; }, of_atom, saturating);
 }
 
 // Whether it has no negative coefficient, with each atom counted from its lowest value.
@@ -185,7 +190,8 @@ std::string Dim::text(std::span<const Dimension> dimensions) const {
       } else if (atom->op == SizeOp::divide) {
         product += concat(alone ? "" : "(", operand(atom->a), " / ", operand(atom->b), alone ? "" : ")");
       } else {
-        product += concat(atom->op == SizeOp::minimum ? "min(" : "max(", atom->a.text(dimensions), ", ", atom->b.text(dimensions), ")");
+        product += concat(atom->op == SizeOp::minimum ? "min(" : "max(", atom->a.text(dimensions), ", ",
+                          atom->b.text(dimensions), ")");
       }
     }
     sum += concat(coefficient < 0 ? (sum.empty() ? "-" : " - ") : (sum.empty() ? "" : " + "), product);
@@ -216,7 +222,8 @@ Dim floor_div(const Dim& a, const Dim& b) {
   if (const std::optional<Dim> exact = a.divided_by(b); exact && b.range().low > 0) return *exact;
   if (b.terms_.size() == 1 && !b.constant() && b.range().low > 0) {  // (n * a) / (n * 2) is a / 2
     const auto& [monomial, coefficient] = *b.terms_.begin();
-    if (const std::optional<Dim> share = a.divided_by(Dim::of(monomial)); share && coefficient > 0) return floor_div(*share, coefficient);
+    if (const std::optional<Dim> share = a.divided_by(Dim::of(monomial)); share && coefficient > 0)
+      return floor_div(*share, coefficient);
   }
   if (!b.constant() || a.is_vast()) return Dim::of(SizeOp::divide, a, b);
 
@@ -225,7 +232,8 @@ Dim floor_div(const Dim& a, const Dim& b) {
   Dim whole, rest;
   int64_t common = divisor;
   for (const auto& [monomial, coefficient] : a.terms_) {
-    const int64_t share = monomial.empty() || coefficient % divisor == 0 ? saturating(SizeOp::divide, coefficient, divisor) : 0;
+    const int64_t share =
+        monomial.empty() || coefficient % divisor == 0 ? saturating(SizeOp::divide, coefficient, divisor) : 0;
     whole.add(monomial, share);
     if (!monomial.empty()) common = std::gcd(common, coefficient);
   }

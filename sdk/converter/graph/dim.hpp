@@ -39,7 +39,7 @@ class Dim {
   Interval range() const;
   int64_t at(std::span<const int64_t> dimensions) const;
   bool never_negative() const { return never_negative(4); }  // false if that can't be shown
-  std::optional<Dim> divided_by(const Dim& divisor) const;    // if it divides for all values
+  std::optional<Dim> divided_by(const Dim& divisor) const;   // if it divides for all values
   // "(height + 1) / 2"
   std::string text(std::span<const Dimension> dimensions) const;
 

@@ -4,8 +4,12 @@
 
 namespace ingot::converter {
 
-Node::Node(std::string name, ElementType type, Shape shape, std::vector<ValueId> inputs, Op op)
-    : name(std::move(name)), type(type), shape(std::move(shape)), inputs(std::move(inputs)), op(std::move(op)) {}
+Node::Node(std::string its_name, ElementType its_type, Shape its_shape, std::vector<ValueId> its_inputs, Op its_op)
+    : name(std::move(its_name)),
+      type(its_type),
+      shape(std::move(its_shape)),
+      inputs(std::move(its_inputs)),
+      op(std::move(its_op)) {}
 Node::Node(const Node& other) = default;
 Node::Node(Node&& other) noexcept = default;
 Node& Node::operator=(const Node& other) = default;

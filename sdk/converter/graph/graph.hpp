@@ -24,7 +24,7 @@ struct Node {
   Origin origin = Origin::data;  // set by Graph::add
 
   // Out of line, as the variant's are long to compile.
-  Node(std::string name, ElementType type, Shape shape, std::vector<ValueId> inputs, Op op);
+  Node(std::string its_name, ElementType its_type, Shape its_shape, std::vector<ValueId> its_inputs, Op its_op);
   Node(const Node& other);
   Node(Node&& other) noexcept;
   Node& operator=(const Node& other);

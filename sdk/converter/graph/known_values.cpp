@@ -42,8 +42,9 @@ Maybe stored(const Node& node, int64_t index) {
   const ConstantData& data = node.as<op::Constant>()->data;
   float real = 0;
   uint64_t bits = 0;
-  if (is_float(node.type)) return data.read(index, {&real, 1}).ok() ? Maybe({real}) : std::nullopt;
-  return data.read_bytes(index, 1, reinterpret_cast<std::byte*>(&bits)).ok() ? Maybe({wrapped(bits, node.type)}) : std::nullopt;
+  if (is_float(node.type)) return data.read(index, {&real, 1}).ok() ? Maybe(Known{real}) : std::nullopt;
+  return data.read_bytes(index, 1, reinterpret_cast<std::byte*>(&bits)).ok() ? Maybe(Known{wrapped(bits, node.type)})
+                                                                             : std::nullopt;
 }
 
 // ---- Numbers, with the results that a run would give
@@ -82,7 +83,7 @@ Maybe as_quotient(const Known& x) {
   if (!(std::fabs(x.number) <= kMaxSize)) return std::nullopt;
   if (x.number == std::floor(x.number)) return Known{0, Dim(static_cast<int64_t>(x.number))};
   const auto [numerator, denominator] = simplest_fraction(static_cast<float>(x.number));
-  return denominator <= kMostDenominator ? Maybe({0, Dim(numerator), denominator}) : std::nullopt;
+  return denominator <= kMostDenominator ? Maybe(Known{0, Dim(numerator), denominator}) : std::nullopt;
 }
 
 Maybe truncated(const Dim& a, const Dim& b) {
@@ -91,7 +92,9 @@ Maybe truncated(const Dim& a, const Dim& b) {
   return (0 - a).never_negative() ? Maybe(Known::of(0 - floor_div(0 - a, b))) : std::nullopt;
 }
 
-Maybe decided(bool surely, bool surely_not) { return surely || surely_not ? Maybe({surely ? 1.0L : 0.0L}) : std::nullopt; }
+Maybe decided(bool surely, bool surely_not) {
+  return surely || surely_not ? Maybe(Known{surely ? 1.0L : 0.0L}) : std::nullopt;
+}
 
 Maybe on_sizes(Opcode opcode, ElementType type, const Known& left, const Known& right) {
   const Maybe x = as_quotient(left), y = as_quotient(right);
@@ -132,7 +135,8 @@ Maybe cast(const Known& x, ElementType type) {
   }
   if (type == ElementType::boolean) return Known{x.number != 0 ? 1.0L : 0.0L};
   if (type == ElementType::f32) return Known{static_cast<float>(x.number)};
-  if (is_float(type)) return Known{on_floats(type == ElementType::f16 ? Opcode::round_f16 : Opcode::round_bf16, x.number)};
+  if (is_float(type))
+    return Known{on_floats(type == ElementType::f16 ? Opcode::round_f16 : Opcode::round_bf16, x.number)};
   const long double bounded = std::isnan(x.number) ? 0 : std::clamp<long double>(x.number, INT64_MIN, INT64_MAX);
   return Known{wrapped(static_cast<int64_t>(bounded), type)};
 }
@@ -140,7 +144,8 @@ Maybe cast(const Known& x, ElementType type) {
 }  // namespace
 
 Known Known::of(const Dim& numerator, int64_t denominator) {
-  if (const std::optional<int64_t> whole = numerator.constant()) return {static_cast<long double>(*whole) / denominator};
+  if (const std::optional<int64_t> whole = numerator.constant())
+    return {static_cast<long double>(*whole) / denominator};
   const std::optional<Dim> exact = numerator.divided_by(denominator);
   return exact ? Known{0, exact} : Known{0, numerator, denominator};
 }
@@ -161,7 +166,8 @@ std::pair<int64_t, int64_t> simplest_fraction(float value) {
     last_bottom = std::exchange(bottom, whole * bottom + last_bottom);
     rest = 1 / (rest - whole);
   } while (static_cast<float>(top / bottom) != std::fabs(value) && bottom < kVast);
-  return {static_cast<int64_t>(std::copysign(std::min(top, kVast), value)), static_cast<int64_t>(std::min(bottom, kVast))};
+  return {static_cast<int64_t>(std::copysign(std::min(top, kVast), value)),
+          static_cast<int64_t>(std::min(bottom, kVast))};
 }
 
 std::optional<std::vector<Known>> KnownValues::elements(ValueId id, int64_t most) {
@@ -229,7 +235,8 @@ Maybe KnownValues::moved(const Node& node, Point point) {
   }
   if (const auto* gather = node.as<op::Gather>()) {
     const Maybe index = at(node.inputs[1], point);
-    if (!index || !index->is_number() || index->number < 0 || index->number >= input[gather->axis].range().low) return std::nullopt;
+    if (!index || !index->is_number() || index->number < 0 || index->number >= input[gather->axis].range().low)
+      return std::nullopt;
     source[gather->axis] = static_cast<int64_t>(index->number);
   }
   return at(node.inputs[0], source);
@@ -247,7 +254,9 @@ Maybe KnownValues::reduced(const Node& node, const Point& point) {
     Point source = point_at(index, *extents);
     for (size_t axis = 0; axis < point.size(); ++axis) source[axis] += point[axis];
     const Maybe term = at(node.inputs[0], source);
-    total = !term || index == 0 ? term : applied(reduce.opcode == Opcode::reduce_sum ? Opcode::add : Opcode::maximum, node.type, *total, *term);
+    total = !term || index == 0 ? term
+                                : applied(reduce.opcode == Opcode::reduce_sum ? Opcode::add : Opcode::maximum,
+                                          node.type, *total, *term);
     if (!total) break;
   }
   return total;

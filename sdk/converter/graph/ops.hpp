@@ -31,7 +31,9 @@ struct Constant {
 
 struct Fill {
   long double value;  // holds every i64
-  bool operator==(const Fill& other) const { return value == other.value && std::signbit(value) == std::signbit(other.value); }
+  bool operator==(const Fill& other) const {
+    return value == other.value && std::signbit(value) == std::signbit(other.value);
+  }
 };
 struct SizeValue {  // an i32 scalar
   Dim size;
@@ -140,9 +142,9 @@ struct Suppress : OwnStep {};  // boxes, scores, thresholds
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Iota, op::Reshape, op::Broadcast,
-                        op::Transpose, op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast, op::Reduce, op::Count,
-                        op::MatMul, op::Conv, op::Window, op::Attention, op::BatchMatMul, op::DenseAttention,
-                        op::Resample, op::Scatter, op::TopK, op::Scan, op::Suppress>;
+using Op = std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Iota, op::Reshape,
+                        op::Broadcast, op::Transpose, op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast,
+                        op::Reduce, op::Count, op::MatMul, op::Conv, op::Window, op::Attention, op::BatchMatMul,
+                        op::DenseAttention, op::Resample, op::Scatter, op::TopK, op::Scan, op::Suppress>;
 
 }  // namespace ingot::converter

@@ -20,7 +20,11 @@ class Rewriter : public GraphBuilder {
   ValueId copy(const Node& node, std::vector<ValueId> inputs);
 
  private:
-  explicit Rewriter(const Graph& old) : GraphBuilder(with_sizes_of(old)), old_(old), reads_(old.count_reads()), new_values_(old.nodes.size(), kNoValue) {}
+  explicit Rewriter(const Graph& old)
+      : GraphBuilder(with_sizes_of(old)),
+        old_(old),
+        reads_(old.count_reads()),
+        new_values_(old.nodes.size(), kNoValue) {}
 
   const Graph& old_;
   std::vector<int> reads_;

@@ -34,7 +34,8 @@ Result<std::vector<std::byte>> evaluate(Graph graph) {
   INGOT_ASSIGN(const auto device, device_for(graph[graph.outputs[0]]));
   std::vector<std::unique_ptr<kernels::Buffer>> buffers;
   const auto place = [&](kernels::Region& region) -> Status {
-    INGOT_ASSIGN(auto buffer, device->allocate(round_up(region.bytes + 1, kTensorAlignment), backends::Memory::readback));
+    INGOT_ASSIGN(auto buffer,
+                 device->allocate(round_up(region.bytes + 1, kTensorAlignment), backends::Memory::readback));
     region.buffer = buffers.emplace_back(std::move(buffer)).get();
     return {};
   };
@@ -42,10 +43,11 @@ Result<std::vector<std::byte>> evaluate(Graph graph) {
   for (format::TensorId id = 0; id < std::ssize(binding.tensors); ++id) {
     INGOT_TRY(place(binding.tensors[id].region));
     if (schedule.tensors[id].role != format::Role::weight) continue;
-    INGOT_TRY(built.encode_weight(id, [to = binding.tensors[id].region.as<std::byte>()](std::span<const std::byte> bytes) mutable {
-      to = std::copy(bytes.begin(), bytes.end(), to);
-      return Status();
-    }));
+    INGOT_TRY(built.encode_weight(
+        id, [to = binding.tensors[id].region.as<std::byte>()](std::span<const std::byte> bytes) mutable {
+          to = std::copy(bytes.begin(), bytes.end(), to);
+          return Status();
+        }));
   }
   INGOT_ASSIGN(auto steps, kernels::bind_steps(schedule.program.steps, binding));
   kernels::Region scratch;
@@ -55,7 +57,8 @@ Result<std::vector<std::byte>> evaluate(Graph graph) {
   backends::RunReport report;
   INGOT_TRY(recording->run(std::atomic<bool>(false), report));
   if (report.faulty_step >= 0) {
-    return error(Code::out_of_range, "node '", schedule.program.steps[report.faulty_step].name, "': an index or an integer in its constants is out of range");
+    return error(Code::out_of_range, "node '", schedule.program.steps[report.faulty_step].name,
+                 "': an index or an integer in its constants is out of range");
   }
   const kernels::Region& result = binding.tensors[schedule.program.outputs[0]].region;
   return std::vector(result.as<std::byte>(), result.as<std::byte>() + result.bytes);

@@ -9,9 +9,11 @@ using op::Product;
 // The product that an old value has become, if nothing else reads it and it does no more than add a bias.
 std::optional<Node> open_product(const Rewriter& r, ValueId old_id) {
   const Node& node = r.graph()[r.new_value(old_id)];
-  if (!r.has_one_reader(old_id) || !node.is_product() || node.inputs[Product::kResidual] != kNoValue) return std::nullopt;
+  if (!r.has_one_reader(old_id) || !node.is_product() || node.inputs[Product::kResidual] != kNoValue)
+    return std::nullopt;
   const auto* matmul = node.as<op::MatMul>();
-  const bool plain = matmul != nullptr ? !matmul->epilogue && matmul->gate == Gate::none : !node.as<op::Conv>()->epilogue;
+  const bool plain =
+      matmul != nullptr ? !matmul->epilogue && matmul->gate == Gate::none : !node.as<op::Conv>()->epilogue;
   return plain ? std::optional(node) : std::nullopt;
 }
 
@@ -21,14 +23,18 @@ ValueId constant_row(Rewriter& r, ValueId id) {
   const Dim width = graph[id].shape.back();
   id = graph.before_broadcast(id);
   const Node& row = graph[id];
-  if (row.origin != Origin::constants || row.is<op::Fill>() || row.shape.back() != width || element_count(row.shape) != width) return kNoValue;
+  if (row.origin != Origin::constants || row.is<op::Fill>() || row.shape.back() != width ||
+      element_count(row.shape) != width)
+    return kNoValue;
   return r.reshape(graph.behind_reshapes(id), {width});
 }
 
 ValueId fold_into(Rewriter& r, Node product, Opcode opcode, ValueId row) {
   ValueId &weights = product.inputs[Product::kWeights], &bias = product.inputs[Product::kBias];
   if (opcode == Opcode::add || opcode == Opcode::subtract) {
-    bias = bias != kNoValue ? r.apply(opcode, {bias, row}) : opcode == Opcode::add ? row : r.apply(Opcode::negate, {row});
+    bias = bias != kNoValue        ? r.apply(opcode, {bias, row})
+           : opcode == Opcode::add ? row
+                                   : r.apply(Opcode::negate, {row});
   } else if (r.graph()[weights].origin == Origin::constants) {
     const bool by_columns = product.is<op::Conv>() && product.as<op::Conv>()->depthwise;
     weights = r.apply(opcode, {weights, by_columns ? row : r.reshape(row, {product.shape.back(), 1})});
@@ -43,7 +49,8 @@ ValueId fold(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
   const Node& node = r.old()[id];
   if (node.is<op::Reshape>()) {  // exporters flatten the rows for a matmul, and restore them
     std::optional<Node> matmul = open_product(r, node.inputs[0]);
-    if (!matmul || !matmul->is<op::MatMul>() || node.shape.empty() || node.shape.back() != matmul->shape.back()) return kNoValue;
+    if (!matmul || !matmul->is<op::MatMul>() || node.shape.empty() || node.shape.back() != matmul->shape.back())
+      return kNoValue;
     Shape rows = matmul->shape = node.shape;
     rows.back() = r.graph()[matmul->inputs[Product::kInput]].shape.back();
     matmul->inputs[Product::kInput] = r.reshape(matmul->inputs[Product::kInput], rows);

@@ -46,14 +46,17 @@ Node as_constant(const Graph& graph, ValueId id) {
   int64_t most = 0;
   for (const Node& source : part.nodes) {
     if (!source.is<op::Constant>() || source.type != node.type || elements_of(source) <= most) continue;
-    std::tie(node.name, most, exact_in) = std::tuple(source.name, elements_of(source), source.as<op::Constant>()->data.exact_type());
+    std::tie(node.name, most, exact_in) =
+        std::tuple(source.name, elements_of(source), source.as<op::Constant>()->data.exact_type());
   }
   const auto keeps_values = [&](const Node& step) {
     if (step.is<op::Constant>()) return step.as<op::Constant>()->data.exact_type() == exact_in;
     return step.is_view() && !(step.is<op::Fill>() && step.as<op::Fill>()->value != 0);
   };
   if (!std::all_of(part.nodes.begin(), part.nodes.end(), keeps_values)) exact_in = node.type;
-  node.op = op::Constant{ConstantData::computed(node.name, exact_in, elements_of(node), [part] { return evaluate(part); }), node.type, Layout::row_major, true};
+  node.op =
+      op::Constant{ConstantData::computed(node.name, exact_in, elements_of(node), [part] { return evaluate(part); }),
+                   node.type, Layout::row_major, true};
   return node;
 }
 
@@ -67,8 +70,11 @@ std::vector<Need> find_needs(const Graph& graph) {
   for (ValueId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
     if (reads[id] == 0 || node.is_leaf()) continue;
-    const bool stays = node.origin != Origin::constants ||
-        (needs[id] == Need::value && (node.inputs.empty() || node.is<op::Broadcast>() || node.only_reshapes() || expands(subgraph_of(graph, id))) && elements_of(node) != 1);
+    const bool stays =
+        node.origin != Origin::constants ||
+        (needs[id] == Need::value &&
+         (node.inputs.empty() || node.is<op::Broadcast>() || node.only_reshapes() || expands(subgraph_of(graph, id))) &&
+         elements_of(node) != 1);
     if (stays) needs[id] = Need::none;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];
@@ -97,7 +103,8 @@ void fold_constants(Graph& graph) {
     }
     Node constant = as_constant(graph, id);
     const auto output = std::find(graph.outputs.begin(), graph.outputs.end(), id);
-    if (output != graph.outputs.end()) *output = graph.add({graph[id].name, constant.type, constant.shape, {id}, op::Reshape{}});
+    if (output != graph.outputs.end())
+      *output = graph.add({graph[id].name, constant.type, constant.shape, {id}, op::Reshape{}});
     graph[id] = std::move(constant);
   }
 }

@@ -33,10 +33,12 @@ std::optional<FusedProgram> program_of(const Graph& graph, const Tail& tail) {
     std::array<Scalar, 3> in;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Node& input = graph[node.inputs[i]];
-      in[i] = input.is<op::Fill>() ? lower_number(expression, input.as<op::Fill>()->value, input.type) : values.at(node.inputs[i]);
+      in[i] = input.is<op::Fill>() ? lower_number(expression, input.as<op::Fill>()->value, input.type)
+                                   : values.at(node.inputs[i]);
     }
     const ElementType from = graph[node.inputs.back()].type;
-    values[id] = node.is<op::Cast>() ? lower_cast(expression, in[0], from, node.type) : lower_elementwise(expression, node.as<op::Elementwise>()->opcode, from, in);
+    values[id] = node.is<op::Cast>() ? lower_cast(expression, in[0], from, node.type)
+                                     : lower_elementwise(expression, node.as<op::Elementwise>()->opcode, from, in);
   }
   expression.access(Opcode::store, view_of(tail.product()), values[tail.last()].low);
   std::optional<Expression::Compiled> code = expression.compile();
@@ -46,7 +48,8 @@ std::optional<FusedProgram> program_of(const Graph& graph, const Tail& tail) {
 
 class EpilogueFolder {
  public:
-  explicit EpilogueFolder(Graph& graph) : graph_(graph), reads_(graph.count_reads()), readers_(reads_.size()), taken_(reads_.size()) {
+  explicit EpilogueFolder(Graph& graph)
+      : graph_(graph), reads_(graph.count_reads()), readers_(reads_.size()), taken_(reads_.size()) {
     for (ValueId id = 0; id < graph.size(); ++id) {
       for (const ValueId input : graph[id].inputs) {
         if (reads_[id] > 0 && input != kNoValue) readers_[input].push_back(id);
@@ -81,9 +84,11 @@ class EpilogueFolder {
     std::multiset<ValueId> waiting(readers_[product].begin(), readers_[product].end());
     while (!waiting.empty() && tail.members.size() < kMaxEpilogueInstructions) {
       const ValueId next = *waiting.begin();
-      if (std::ssize(readers_[tail.last()]) != reads_[tail.last()] || !try_to_add(tail, next)) break;  // an output is wanted too
+      if (std::ssize(readers_[tail.last()]) != reads_[tail.last()] || !try_to_add(tail, next))
+        break;  // an output is wanted too
       waiting.erase(next);
-      const std::optional<FusedProgram> fitted = waiting.empty() && graph_[next].type == ElementType::f32 ? program_of(graph_, tail) : std::nullopt;
+      const std::optional<FusedProgram> fitted =
+          waiting.empty() && graph_[next].type == ElementType::f32 ? program_of(graph_, tail) : std::nullopt;
       if (fitted) std::tie(best, program) = std::pair(tail, *fitted);
       waiting.insert(readers_[next].begin(), readers_[next].end());
     }

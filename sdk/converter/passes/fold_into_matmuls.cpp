@@ -27,7 +27,7 @@ class Matcher {
 
   bool applies(ValueId id, Opcode opcode) const { return graph_[id].applies(opcode); }
 
-// The inputs of an addition or a multiplication, in both orders; nothing for any other node.
+  // The inputs of an addition or a multiplication, in both orders; nothing for any other node.
   std::vector<Pair> operands(ValueId id, Opcode opcode) const {
     if (!applies(id, opcode)) return {};
     const std::vector<ValueId>& inputs = graph_[id].inputs;
@@ -46,10 +46,11 @@ class Matcher {
   // A matmul that is read `reads` times, and has nothing behind its bias.
   bool is_open_matmul(ValueId id, int reads = 1) const {
     const Node& node = graph_[id];
-    return node.is<MatMul>() && reads_[id] == reads && node.inputs[MatMul::kResidual] == kNoValue && !node.as<MatMul>()->epilogue;
+    return node.is<MatMul>() && reads_[id] == reads && node.inputs[MatMul::kResidual] == kNoValue &&
+           !node.as<MatMul>()->epilogue;
   }
 
-// Plain products, but for a bias, of one input.
+  // Plain products, but for a bias, of one input.
   bool are_siblings(ValueId a, ValueId b) const {
     const auto plain = [&](const Node& node) {
       return node.inputs[MatMul::kNorm] == kNoValue && node.as<MatMul>()->gate == Gate::none;
@@ -69,8 +70,8 @@ class Matcher {
       const Shape& shape = graph_[x].shape;
       if (reduce != nullptr && reduce->opcode == Opcode::reduce_sum &&
           reduce->axes == std::vector{static_cast<int>(shape.size()) - 1} && count != nullptr &&
-          count->value == shape.back().constant().value_or(-1) &&
-          applies(sum.inputs[0], Opcode::multiply) && graph_[sum.inputs[0]].inputs == std::vector{x, x}) {
+          count->value == shape.back().constant().value_or(-1) && applies(sum.inputs[0], Opcode::multiply) &&
+          graph_[sum.inputs[0]].inputs == std::vector{x, x}) {
         return static_cast<float>(graph_[epsilon].as<op::Fill>()->value);
       }
     }
@@ -147,8 +148,8 @@ void fold_gates(Graph& graph) {
     for (const auto [silu, up] : match.operands(id, Opcode::multiply)) {
       for (const auto [gate, sigmoid] : match.operands(silu, Opcode::multiply)) {
         if (!match.applies(sigmoid, Opcode::sigmoid) || graph[sigmoid].inputs[0] != gate || match.reads(sigmoid) != 1 ||
-            match.reads(silu) != 1 || !match.is_open_matmul(gate, 2) ||
-            !match.is_open_matmul(up) || !match.are_siblings(gate, up)) {
+            match.reads(silu) != 1 || !match.is_open_matmul(gate, 2) || !match.is_open_matmul(up) ||
+            !match.are_siblings(gate, up)) {
           continue;
         }
         std::vector<Rows> stack;

@@ -12,8 +12,8 @@ Status recognize_attention(Graph& graph);
 // Brings the spellings of a norm, a softmax and a GELU to those that kernels have compiled forms of.
 Status canonicalize_arithmetic(Graph& graph);
 
-// Moves transposes towards the outputs. Those that surround each convolution meet and cancel, so that channels stay last
-// from one to the next.
+// Moves transposes towards the outputs. Those that surround each convolution meet and cancel, so that channels stay
+// last from one to the next.
 Status sink_transposes(Graph& graph);
 
 // A scale or a shift of each channel behind a matmul or a convolution, such as a bias or a batch norm, goes into its
@@ -36,8 +36,8 @@ void fold_epilogues(Graph& graph);
 // An RMS norm in front of a matmul goes into its step.
 void fold_norms(Graph& graph);
 
-// Only a matmul or a convolution, as its weights, and a gather of rows can read a packed matrix. Its other readers get a
-// plain copy.
+// Only a matmul or a convolution, as its weights, and a gather of rows can read a packed matrix. Its other readers get
+// a plain copy.
 void separate_weights(Graph& graph);
 
 }  // namespace ingot::converter

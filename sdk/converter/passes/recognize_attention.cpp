@@ -72,7 +72,8 @@ class AttentionMatcher {
   ValueId before_nan_to_zero(ValueId id) const {
     if (!old_[id].applies(Opcode::select)) return kNoValue;
     const std::vector<ValueId>& in = old_[id].inputs;
-    const bool found = old_[in[0]].applies(Opcode::equal) && old_[in[0]].inputs == std::vector{in[1], in[1]} && number(in[2]) == 0;
+    const bool found =
+        old_[in[0]].applies(Opcode::equal) && old_[in[0]].inputs == std::vector{in[1], in[1]} && number(in[2]) == 0;
     return found ? in[1] : kNoValue;
   }
 
@@ -80,17 +81,20 @@ class AttentionMatcher {
   bool reduces_rows(ValueId id, Opcode opcode, ValueId x) const {
     const Node& node = old_[old_.before_broadcast(id)];
     const auto* reduce = node.as<op::Reduce>();
-    return reduce != nullptr && reduce->opcode == opcode && node.inputs[0] == x && reduce->axes == std::vector{node.rank() - 1} &&
-           r_.has_one_reader(old_.before_broadcast(id));
+    return reduce != nullptr && reduce->opcode == opcode && node.inputs[0] == x &&
+           reduce->axes == std::vector{node.rank() - 1} && r_.has_one_reader(old_.before_broadcast(id));
   }
 
   // x, from e / sum(e) with e = exp(x - max(x)).
   ValueId softmax_input(ValueId id) const {
     if (!old_[id].applies(Opcode::divide)) return kNoValue;
     const ValueId e = old_[id].inputs[0];
-    if (!old_[e].applies(Opcode::exp) || r_.reads(e) != 2 || !reduces_rows(old_[id].inputs[1], Opcode::reduce_sum, e)) return kNoValue;
+    if (!old_[e].applies(Opcode::exp) || r_.reads(e) != 2 || !reduces_rows(old_[id].inputs[1], Opcode::reduce_sum, e))
+      return kNoValue;
     const Node& shifted = old_[old_[e].inputs[0]];
-    return shifted.applies(Opcode::subtract) && reduces_rows(shifted.inputs[1], Opcode::reduce_max, shifted.inputs[0]) ? shifted.inputs[0] : kNoValue;
+    return shifted.applies(Opcode::subtract) && reduces_rows(shifted.inputs[1], Opcode::reduce_max, shifted.inputs[0])
+               ? shifted.inputs[0]
+               : kNoValue;
   }
 
   // What `node` multiplies its input `x` by, if that is a positive number.
@@ -104,7 +108,8 @@ class AttentionMatcher {
   // Whether `node` does to the scores `x` only what a scale and a mask can.
   bool scales_or_masks(const Node& node, ValueId x) const {
     if (node.is<op::Reshape>()) return keeps_rows(node);
-    if (node.applies(Opcode::select)) return x != node.inputs[0] && number(node.inputs[node.inputs[1] == x ? 2 : 1]).value_or(0) <= kMasked;
+    if (node.applies(Opcode::select))
+      return x != node.inputs[0] && number(node.inputs[node.inputs[1] == x ? 2 : 1]).value_or(0) <= kMasked;
     return node.applies(Opcode::add) || (node.applies(Opcode::subtract) && node.inputs[0] == x) || factor(node, x);
   }
 
@@ -114,7 +119,9 @@ class AttentionMatcher {
     const Node& node = old_[id];
     if (r_.reads(id) != readers || depth > kMostDepth) return false;
     const auto leads_there = [&](ValueId x) { return scales_or_masks(node, x) && find_product(x, 1, path, depth + 1); };
-    if (!node.is<op::BatchMatMul>() && (node.is_own_step() || !std::any_of(node.inputs.begin(), node.inputs.end(), leads_there))) return false;
+    if (!node.is<op::BatchMatMul>() &&
+        (node.is_own_step() || !std::any_of(node.inputs.begin(), node.inputs.end(), leads_there)))
+      return false;
     path.push_back(id);
     return true;
   }
@@ -125,7 +132,8 @@ class AttentionMatcher {
     const std::optional<float> by = factor(node, scores);
     scale *= by.value_or(1);
     if (mask == kNoValue && by) return mask;
-    if (mask == kNoValue && node.applies(Opcode::add)) return r_.new_value(node.inputs[node.inputs[0] == scores ? 1 : 0]);
+    if (mask == kNoValue && node.applies(Opcode::add))
+      return r_.new_value(node.inputs[node.inputs[0] == scores ? 1 : 0]);
     std::vector<ValueId> inputs;
     for (const ValueId input : node.inputs)
       inputs.push_back(input != scores ? r_.new_value(input) : mask != kNoValue ? mask : r_.fill(0, kF32, node.shape));
@@ -149,7 +157,8 @@ class AttentionMatcher {
   // With a row for each key. The product has them transposed.
   ValueId values() {
     ValueId x = r_.new_value(last_.inputs[1]);
-    if (const Node& node = old_[last_.inputs[1]]; node.is<op::Reshape>() && keeps_rows(node)) x = r_.new_value(node.inputs[0]);
+    if (const Node& node = old_[last_.inputs[1]]; node.is<op::Reshape>() && keeps_rows(node))
+      x = r_.new_value(node.inputs[0]);
     std::vector<int> order(r_.graph()[x].rank());
     std::iota(order.begin(), order.end(), 0);
     std::swap(order.back(), order[order.size() - 2]);

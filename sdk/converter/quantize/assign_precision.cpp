@@ -50,7 +50,8 @@ void assign_precision(Graph& graph, const Precision& precision) {
   }
   for (ValueId id = 0; id < count; ++id) {
     Node& node = graph[id];
-    const bool table = node.is<op::Constant>() && node.type == ElementType::f32 && node.rank() == 2 && reads[id] > 0 && lookups[id] == reads[id];
+    const bool table = node.is<op::Constant>() && node.type == ElementType::f32 && node.rank() == 2 && reads[id] > 0 &&
+                       lookups[id] == reads[id];
     if (table) store_as(*node.as<op::Constant>(), precision.weights);
   }
 }

@@ -10,7 +10,7 @@ namespace ingot::converter {
 
 struct Precision {
   std::optional<ElementType> weights = ElementType::f32;  // none keeps each as its source has it
-  int activation_block = 0;  // 0 keeps a matmul's activations in f32
+  int activation_block = 0;                               // 0 keeps a matmul's activations in f32
   ElementType cache = ElementType::f32;
 };
 

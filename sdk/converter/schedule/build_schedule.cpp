@@ -24,7 +24,8 @@ class ScheduleBuilder {
       schedule.dimensions[count->dimension].limit = limit;
       schedule.dimensions[count->dimension].count = tensor(id);
     }
-    for (const Condition& c : graph.conditions) schedule.conditions.push_back({size(c.left), size(c.right), c.or_less, c.origin});
+    for (const Condition& c : graph.conditions)
+      schedule.conditions.push_back({size(c.left), size(c.right), c.or_less, c.origin});
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (graph[id].is<op::Input>()) schedule.program.inputs.push_back(tensor(id));
     }
@@ -33,10 +34,12 @@ class ScheduleBuilder {
       const Node& node = graph[planned.node];
       format::Step step{node.name, {}};
       if (planned.kernel) step.kernel = fused(*planned.kernel);
-      std::visit([&]<class Kind>(const Kind& op) {
-        if constexpr (std::is_base_of_v<op::OwnStep, Kind>) step.kernel = own_step(planned.node, op);
-      }, node.op);
-schedule.program.steps.push_back(std::move(step));
+      std::visit(
+          [&]<class Kind>(const Kind& op) {
+            if constexpr (std::is_base_of_v<op::OwnStep, Kind>) step.kernel = own_step(planned.node, op);
+          },
+          node.op);
+      schedule.program.steps.push_back(std::move(step));
     }
   }
 
@@ -60,7 +63,7 @@ schedule.program.steps.push_back(std::move(step));
     SizeId sum = kNoSize;
     for (auto entry = dim.terms().rbegin(); entry != dim.terms().rend(); ++entry) {
       const auto& [monomial, coefficient] = *entry;
-SizeId term = coefficient == 1 && !monomial.empty() ? kNoSize : size(SizeOp::constant, coefficient);
+      SizeId term = coefficient == 1 && !monomial.empty() ? kNoSize : size(SizeOp::constant, coefficient);
       for (const auto& atom : monomial) {
         const SizeId factor = size(*atom);
         term = term == kNoSize ? factor : size(SizeOp::multiply, term, factor);
@@ -78,7 +81,7 @@ SizeId term = coefficient == 1 && !monomial.empty() ? kNoSize : size(SizeOp::con
     format::Tensor tensor{node.name, node.type, is_output ? Role::output : Role::temporary};
     for (const Dim& dim : node.shape) tensor.shape.push_back(size(dim));
     if (node.is<op::Input>()) tensor.role = Role::input;
- if (node.is<op::Count>()) tensor.role = Role::count;
+    if (node.is<op::Count>()) tensor.role = Role::count;
     if (node.is<op::Cache>()) std::tie(tensor.role, tensor.layout) = std::pair(Role::state, Layout::kv_cache);
     if (const auto* constant = node.as<op::Constant>()) {
       std::tie(tensor.role, tensor.type, tensor.layout) =
@@ -113,13 +116,14 @@ SizeId term = coefficient == 1 && !monomial.empty() ? kNoSize : size(SizeOp::con
   std::vector<format::WindowAxis> window(ValueId id, const std::vector<op::WindowAxis>& axes) {
     std::vector<format::WindowAxis> stored;
     for (const op::WindowAxis& axis : axes)
-      stored.push_back({extent(id, 0, stored.size() + 1), size(axis.taps), size(axis.before), size(axis.after), axis.stride, axis.dilation});
+      stored.push_back({extent(id, 0, stored.size() + 1), size(axis.taps), size(axis.before), size(axis.after),
+                        axis.stride, axis.dilation});
     return stored;
   }
 
   static FusedProgram epilogue(const op::Product& op) { return op.epilogue ? *op.epilogue : FusedProgram(); }
 
-format::Fused fused(const FusedKernel& kernel) {
+  format::Fused fused(const FusedKernel& kernel) {
     format::Fused step{.program = kernel.code.program};
     std::vector<int> order;  // the outer axes, then the reduced
     for (const bool reduced : {false, true}) {
@@ -151,22 +155,41 @@ format::Fused fused(const FusedKernel& kernel) {
 
   format::MatMul own_step(ValueId id, const op::MatMul& op) {
     using Op = op::MatMul;
-    return {operand(id, Op::kInput), operand(id, Op::kWeights), tensor(id), operand(id, Op::kNorm),    op.norm_epsilon,
+    return {operand(id, Op::kInput), operand(id, Op::kWeights), tensor(id), operand(id, Op::kNorm),     op.norm_epsilon,
             op.activation_block,     operand(id, Op::kBias),    op.gate,    operand(id, Op::kResidual), epilogue(op)};
   }
 
   format::Conv own_step(ValueId id, const op::Conv& op) {
     using Op = op::Conv;
-    return {operand(id, Op::kInput), operand(id, Op::kWeights), operand(id, Op::kBias), operand(id, Op::kResidual), tensor(id), window(id, op.axes), op.groups, op.depthwise, epilogue(op)};
+    return {operand(id, Op::kInput),
+            operand(id, Op::kWeights),
+            operand(id, Op::kBias),
+            operand(id, Op::kResidual),
+            tensor(id),
+            window(id, op.axes),
+            op.groups,
+            op.depthwise,
+            epilogue(op)};
   }
 
-  format::Window own_step(ValueId id, const op::Window& op) { return {operand(id, 0), tensor(id), window(id, op.axes), op.pooling}; }
+  format::Window own_step(ValueId id, const op::Window& op) {
+    return {operand(id, 0), tensor(id), window(id, op.axes), op.pooling};
+  }
 
-  format::BatchMatMul own_step(ValueId id, const op::BatchMatMul& /*op*/) { return {strided(id, 0), strided(id, 1), tensor(id), extent(id, 0, 3)}; }
+  format::BatchMatMul own_step(ValueId id, const op::BatchMatMul& /*op*/) {
+    return {strided(id, 0), strided(id, 1), tensor(id), extent(id, 0, 3)};
+  }
 
   format::DenseAttention own_step(ValueId id, const op::DenseAttention& op) {
     using Op = op::DenseAttention;
-    return {strided(id, Op::kQueries), strided(id, Op::kKeys), strided(id, Op::kValues), strided(id, Op::kMask), tensor(id), extent(id, Op::kKeys, 2), op.scale, op.nan_as_zero};
+    return {strided(id, Op::kQueries),
+            strided(id, Op::kKeys),
+            strided(id, Op::kValues),
+            strided(id, Op::kMask),
+            tensor(id),
+            extent(id, Op::kKeys, 2),
+            op.scale,
+            op.nan_as_zero};
   }
 
   format::Resample own_step(ValueId id, const op::Resample& /*op*/) {
@@ -187,7 +210,7 @@ format::Fused fused(const FusedKernel& kernel) {
 
   format::Attention own_step(ValueId id, const op::Attention& op) {
     using Op = op::Attention;
-return {operand(id, Op::kQkv),
+    return {operand(id, Op::kQkv),
             operand(id, Op::kSlots),
             operand(id, Op::kPositions),
             operand(id, Op::kCache),

@@ -11,7 +11,8 @@ namespace {
 // joins those steps or begins one.
 class Fuser {
  public:
-  Fuser(const Graph& graph, Fusion fusion) : graph_(graph), fusing_(fusion == Fusion::on), readers_(graph.nodes.size()), is_output_(graph.nodes.size()) {
+  Fuser(const Graph& graph, Fusion fusion)
+      : graph_(graph), fusing_(fusion == Fusion::on), readers_(graph.nodes.size()), is_output_(graph.nodes.size()) {
     for (const ValueId id : graph.outputs) is_output_[id] = true;
     for (ValueId id = 0; id < graph.size(); ++id) {
       if (!graph[id].is<op::Count>()) continue;
@@ -20,7 +21,7 @@ class Fuser {
     }
   }
 
-Result<std::vector<PlannedStep>> run() {
+  Result<std::vector<PlannedStep>> run() {
     for (ValueId id = graph_.size() - 1; id >= 0; --id) {
       if (!graph_[id].is_leaf() && is_wanted(id)) INGOT_TRY(place(id));
     }
@@ -47,7 +48,8 @@ Result<std::vector<PlannedStep>> run() {
     return units;
   }
 
-  // A step can't be bound until the dimensions that it uses are counted, so it waits for the counts as if it loaded them.
+  // A step can't be bound until the dimensions that it uses are counted, so it waits for the counts as if it loaded
+  // them.
   std::set<ValueId> with_counts(std::set<ValueId> loads, const std::set<ValueId>& members) const {
     if (counts_.empty()) return loads;
     std::set<ValueId> used = members;
@@ -82,7 +84,7 @@ Result<std::vector<PlannedStep>> run() {
       for (const UnitId reader : fused_readers(id)) merge({reader}, id, false);
       if (!is_wanted(id)) return {};
     }
-// With all its readers if they can be one step, or else with one of them, as another output.
+    // With all its readers if they can be one step, or else with one of them, as another output.
     const Units readers = fusing_ ? fused_readers(id) : Units();
     const bool read_elsewhere = is_output_[id] || readers.size() < readers_[id].size();
     if (merge(readers, id, read_elsewhere)) return {};
@@ -150,7 +152,7 @@ Result<std::vector<PlannedStep>> run() {
       for (const ValueId id : units_[part].loads) readers_[id].erase(part);
       units_[part] = {};
     }
-    
+
     add_unit({std::move(group), std::move(loads), std::move(kernel)});
     return true;
   }
@@ -184,9 +186,9 @@ Result<std::vector<PlannedStep>> run() {
 
   const Graph& graph_;
   bool fusing_;
- std::map<int, ValueId> counts_;  // by dimension
- std::vector<Unit> units_;
-  std::vector<Units> readers_;  // by value: the steps that load it
+  std::map<int, ValueId> counts_;  // by dimension
+  std::vector<Unit> units_;
+  std::vector<Units> readers_;   // by value: the steps that load it
   std::vector<bool> is_output_;  // or a count
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "sdk/converter/quantize/encode_weights.hpp"
 #include "sdk/converter/schedule/scalars.hpp"
 
@@ -189,9 +188,11 @@ class Lowering {
     return Scalar{expression_.access(Opcode::coordinate, access_at(place, point.guards))};
   }
 
-  Lowered compute(const Node& node, const op::Count& /*op*/, const Point& point) { return value_at(node.inputs[0], point); }
+  Lowered compute(const Node& node, const op::Count& /*op*/, const Point& point) {
+    return value_at(node.inputs[0], point);
+  }
 
-Lowered compute(const Node& /*node*/, const op::SizeValue& size, const Point& /*point*/) {
+  Lowered compute(const Node& /*node*/, const op::SizeValue& size, const Point& /*point*/) {
     return Scalar{expression_.access(Opcode::coordinate, access_at({size.size, {}}, {}))};
   }
 
@@ -201,11 +202,11 @@ Lowered compute(const Node& /*node*/, const op::SizeValue& size, const Point& /*
 
   template <class View>
   requires std::same_as<View, op::Broadcast> || std::same_as<View, op::Transpose> || std::same_as<View, op::Slice>
-  Lowered compute(const Node& node, const View& /*op*/, const Point& point) {
+      Lowered compute(const Node& node, const View& /*op*/, const Point& point) {
     return value_at(node.inputs[0], {source_point(graph_, node, point.at), point.guards});
   }
 
-Lowered compute(const Node& node, const op::Gather& gather, const Point& point) {
+  Lowered compute(const Node& node, const op::Gather& gather, const Point& point) {
     const Lowered index = value_at(node.inputs[1], point);
     if (!index) return std::nullopt;
     const Shape& data = graph_[node.inputs[0]].shape;
@@ -220,7 +221,7 @@ Lowered compute(const Node& node, const op::Gather& gather, const Point& point) 
   Lowered compute(const Node& node, const op::Concat& concat, const Point& point) {
     const Index& along = point.at[concat.axis];
     if (along.terms.empty()) return part_at(node, concat.axis, point);
-if (along.terms.size() != 1) return std::nullopt;
+    if (along.terms.size() != 1) return std::nullopt;
     const auto& [axis, stride] = *along.terms.begin();
     if (!space_.is_axis(axis) || (stride != 1 && stride != -1)) return std::nullopt;
     Lowered result;
@@ -235,9 +236,11 @@ if (along.terms.size() != 1) return std::nullopt;
       const Lowered value = value_at(part, source);
       if (!value) return std::nullopt;
       if (result) {
- const Scalar inside{expression_.access(Opcode::coordinate, access_at({1, {}}, {guard}))};
- result = lower_elementwise(expression_, Opcode::select, node.type, {inside, *value, *result});
- } else { result = value; }
+        const Scalar inside{expression_.access(Opcode::coordinate, access_at({1, {}}, {guard}))};
+        result = lower_elementwise(expression_, Opcode::select, node.type, {inside, *value, *result});
+      } else {
+        result = value;
+      }
       start = end;
     }
     return result;
@@ -254,7 +257,7 @@ if (along.terms.size() != 1) return std::nullopt;
     return std::nullopt;
   }
 
-Lowered compute(const Node& node, const op::Elementwise& elementwise, const Point& point) {
+  Lowered compute(const Node& node, const op::Elementwise& elementwise, const Point& point) {
     std::array<Scalar, 3> in;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Lowered value = value_at(node.inputs[i], point);
@@ -269,7 +272,7 @@ Lowered compute(const Node& node, const op::Elementwise& elementwise, const Poin
     return source ? Lowered(lower_cast(expression_, *source, graph_[node.inputs[0]].type, node.type)) : std::nullopt;
   }
 
-// A reduction takes the step's reduced axes for its own, so where it is wanted can't depend on them. It must be
+  // A reduction takes the step's reduced axes for its own, so where it is wanted can't depend on them. It must be
   // wanted once for each row, or the step would compute it over and over.
   Lowered compute(const Node& node, const op::Reduce& reduce, const Point& point) {
     Shape reduced = graph_[node.inputs[0]].shape;

@@ -33,7 +33,8 @@ Operand strided(const Graph& graph, ValueId id, bool any_last_stride) {
       suits = suits && stride.never_negative();
     }
     suits = suits && (any_last_stride || shape.back() == 1 || operand.strides.back() == 1);
-    if (suits || best.value == kNoValue || (best.strides == operand.strides && best.offset == operand.offset)) best = std::move(operand);
+    if (suits || best.value == kNoValue || (best.strides == operand.strides && best.offset == operand.offset))
+      best = std::move(operand);
     address = address_in_input(graph, graph[id], *address, space);
     if (!address) break;
   }

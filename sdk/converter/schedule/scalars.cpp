@@ -17,7 +17,9 @@ Scalar select(Expression& e, Id condition, Scalar yes, Scalar no) {
 Id wrap(Expression& e, Id x, ElementType type) {
   if (type != ElementType::i8 && type != ElementType::u8) return x;
   x = e.apply(Opcode::bit_and, x, e.constant(255));
-  return type == ElementType::u8 ? x : e.apply(Opcode::subtract_int, e.apply(Opcode::bit_xor, x, e.constant(128)), e.constant(128));
+  return type == ElementType::u8
+             ? x
+             : e.apply(Opcode::subtract_int, e.apply(Opcode::bit_xor, x, e.constant(128)), e.constant(128));
 }
 
 Scalar on_narrow(Expression& e, Opcode opcode, ElementType type, Id a, Id b) {
@@ -41,7 +43,8 @@ Scalar on_wide(Expression& e, Opcode opcode, Scalar a, Scalar b) {
   // Braces keep the order of evaluation, and so the program, the same with every compiler.
   const auto both = [&](Opcode join, std::array<Id, 2> parts) { return e.apply(join, parts[0], parts[1]); };
   switch (opcode) {
-    case Opcode::add: return {sum(a.low, b.low), both(Opcode::add_int, {sum(a.high, b.high), below(sum(a.low, b.low), a.low)})};
+    case Opcode::add:
+      return {sum(a.low, b.low), both(Opcode::add_int, {sum(a.high, b.high), below(sum(a.low, b.low), a.low)})};
     case Opcode::subtract:
       return {difference(a.low, b.low), both(Opcode::subtract_int, {difference(a.high, b.high), below(a.low, b.low)})};
     case Opcode::multiply: {
@@ -69,7 +72,9 @@ Scalar lower_number(Expression& expression, long double value, ElementType type)
 
 Scalar lower_elementwise(Expression& expression, Opcode opcode, ElementType type, const std::array<Scalar, 3>& inputs) {
   const Scalar a = inputs[0], b = inputs[1];
-  const auto apply = [&](Opcode other, Scalar x, Scalar y) { return lower_elementwise(expression, other, type, {x, y}); };
+  const auto apply = [&](Opcode other, Scalar x, Scalar y) {
+    return lower_elementwise(expression, other, type, {x, y});
+  };
   if (opcode == Opcode::select) return select(expression, a.low, b, inputs[2]);
   if (is_float(type)) return {expression.apply(opcode, a.low, b.low)};
   switch (opcode) {
@@ -77,7 +82,9 @@ Scalar lower_elementwise(Expression& expression, Opcode opcode, ElementType type
     case Opcode::minimum: return select(expression, apply(Opcode::less, a, b).low, a, b);
     case Opcode::negate: return apply(Opcode::subtract, lower_number(expression, 0, type), a);
     case Opcode::absolute: return type == ElementType::u8 ? a : apply(Opcode::maximum, a, apply(Opcode::negate, a, {}));
-    default: return type == ElementType::i64 ? on_wide(expression, opcode, a, b) : on_narrow(expression, opcode, type, a.low, b.low);
+    default:
+      return type == ElementType::i64 ? on_wide(expression, opcode, a, b)
+                                      : on_narrow(expression, opcode, type, a.low, b.low);
   }
 }
 
@@ -88,8 +95,11 @@ Scalar lower_cast(Expression& expression, Scalar x, ElementType from, ElementTyp
   }
   if (is_float(to)) {
     Id value = x.low;
-    if (!is_float(from)) value = expression.apply(from == ElementType::i64 ? Opcode::wide_to_float : Opcode::int_to_float, x.low, x.high);
-    return {to == ElementType::f32 ? value : expression.apply(to == ElementType::f16 ? Opcode::round_f16 : Opcode::round_bf16, value)};
+    if (!is_float(from))
+      value = expression.apply(from == ElementType::i64 ? Opcode::wide_to_float : Opcode::int_to_float, x.low, x.high);
+    return {to == ElementType::f32
+                ? value
+                : expression.apply(to == ElementType::f16 ? Opcode::round_f16 : Opcode::round_bf16, value)};
   }
   const Id low = is_float(from) ? expression.apply(Opcode::float_to_low, x.low) : x.low;
   if (to != ElementType::i64) return {wrap(expression, low, to)};

@@ -1,0 +1,162 @@
+#include "sdk/converter/import/onnx/call.hpp"
+
+#include <algorithm>
+
+namespace ingot::converter::onnx {
+
+ElementType Context::type_of(TypeCode code) {
+  met_doubles = met_doubles || code == kDouble;
+  return or_refuse(element_type_of(code));
+}
+
+Value Context::constant(const std::string& name, const Tensor& tensor) {
+  if (!tensor.problem.ok()) throw Refusal{tensor.problem};
+  met_doubles = met_doubles || tensor.was_double;
+  const ElementType type = is_float(tensor.type) ? kFloat : tensor.type;
+  const Term stored(builder,
+                    builder.constant(name, type, {tensor.shape.begin(), tensor.shape.end()}, tensor.data, true));
+  return {settled(stored), tensor.type};
+}
+
+Term Context::settled(const Term& term) {
+  constexpr int64_t kMostSizes = 2 * kMaxRank;
+  if (term.count() == 0) return term.fill(0, term.shape());
+  // Constants are folded later, all at once. Only a single number changes which patterns match.
+  const bool plain = term.node().origin == Origin::constants;
+  const auto elements = known.elements(term.id(), plain ? 1 : kMostSizes);
+  if (!elements) return term;
+  std::vector<Term> parts;
+  for (const Known& element : *elements) {
+    if (!element.is_number() && !element.as_size()) return term;
+    parts.push_back((element.is_number() ? term.fill(element.number) : term.of(*element.as_size())).reshape({1}));
+  }
+  return concatenate(parts, 0).reshape(term.shape());
+}
+
+Call::Call(Context& context, const Operation& operation, int64_t opset, Attributes attributes, Values inputs,
+           std::vector<bool> wanted)
+    : context_(context),
+      operation_(operation),
+      opset_(opset),
+      attributes_(std::move(attributes)),
+      inputs_(std::move(inputs)),
+      outputs_(wanted.size()),
+      wanted_(std::move(wanted)) {}
+
+const Value& Call::value(size_t index) {
+  if (!has(index)) refuse("it lacks input ", index);
+  inputs_read_.insert(index);
+  return *inputs_[index];
+}
+
+std::vector<Term> Call::inputs() {
+  std::vector<Term> all = {input(0)};
+  for (size_t index = 1; index < inputs_.size(); ++index) all.push_back(input(index));
+  return all;
+}
+
+void Call::refuse_unknown(const Term& term, std::string_view what) const {
+  const Graph& graph = term.builder().graph();
+  std::set<std::string> to_freeze, to_pin;
+  std::vector<bool> reached(graph.size());
+  reached[term.id()] = true;
+  for (ValueId id = term.id(); id >= 0; --id) {
+    if (!reached[id]) continue;
+    for (const ValueId source : graph[id].inputs) reached[source == kNoValue ? id : source] = true;
+    if (graph[id].is<op::Input>()) to_freeze.insert(concat(" --freeze ", graph[id].name, "=FILE.npy"));
+    graph[id].for_each_dimension(
+        [&](int index) { to_pin.insert(concat(" --dim ", graph.dimensions[index].name, "=N")); });
+  }
+  std::string options;
+  for (const std::string& option : to_freeze.empty() ? to_pin : to_freeze) options += option;
+  if (options.empty()) refuse(what, " can't be worked out when converting");
+  refuse(what, " must be known when converting, and is not. Give", options);
+}
+
+std::vector<Known> Call::known(const Term& term, std::string_view what) const {
+  constexpr int64_t kMostElements = 4096;
+  std::optional<std::vector<Known>> elements = context_.known.elements(term.id(), kMostElements);
+  if (!elements) refuse_unknown(term, what);
+  return *std::move(elements);
+}
+
+Shape Call::sizes(size_t index, std::string_view what) {
+  Shape all;
+  for (const Known& element : known(input(index), what)) {
+    if (!element.as_size()) refuse(what, " must be whole numbers");
+    all.push_back(*element.as_size());
+  }
+  return all;
+}
+
+Dim Call::size(const Term& term, std::string_view what) const {
+  const std::vector<Known> elements = known(term, what);
+  if (elements.size() != 1 || !elements[0].as_size()) refuse(what, " must be one whole number");
+  return *elements[0].as_size();
+}
+
+std::vector<int64_t> Call::numbers(size_t index, std::string_view what) {
+  std::vector<int64_t> all;
+  for (const Dim& element : sizes(index, what)) {
+    if (!element.constant()) refuse_unknown(input(index), what);
+    all.push_back(*element.constant());
+  }
+  return all;
+}
+
+std::optional<std::vector<int64_t>> Call::moved_list(std::string_view attribute, size_t index) {
+  return has(index) ? numbers(index, concat("its ", attribute)) : find<std::vector<int64_t>>(attribute);
+}
+
+const Attribute* Call::read(std::string_view attribute) {
+  attributes_read_.emplace(attribute);
+  const auto found = attributes_.find(attribute);
+  return found == attributes_.end() ? nullptr : &found->second;
+}
+
+int64_t Call::count(std::string_view attribute) {
+  const auto given = need<int64_t>(attribute);
+  if (given < 1 || given > INT32_MAX) refuse("its ", attribute, " is ", given);
+  return given;
+}
+
+std::string Call::choice(std::string_view attribute, std::initializer_list<std::string_view> choices) {
+  std::string given = find<std::string>(attribute).value_or(std::string(*choices.begin()));
+  if (std::count(choices.begin(), choices.end(), given) == 0) refuse(attribute, " '", given, "' is not supported");
+  return given;
+}
+
+void Call::only(std::string_view attribute, int64_t supported) {
+  const int64_t given = integer(attribute, supported);
+  if (given != supported) refuse(attribute, " = ", given, " is not supported");
+}
+
+void Call::ignore(std::initializer_list<std::string_view> attributes) {
+  for (const std::string_view attribute : attributes) read(attribute);
+}
+
+void Call::give(const Term& term, size_t index, std::optional<ElementType> declared) {
+  if (!wants(index)) return;
+  const auto real = std::find_if(inputs_.begin(), inputs_.end(),
+                                 [](const auto& given) { return given && is_float(given->declared); });
+  const ElementType inherited = real != inputs_.end() ? (*real)->declared : kFloat;
+  outputs_[index] = {context_.settled(term), is_float(term.type()) ? declared.value_or(inherited) : term.type()};
+}
+
+Values Call::finish() && {
+  ignore({"consumed_inputs"});  // a hint about memory, in opset 1
+  for (const auto& entry : attributes_) {
+    if (!attributes_read_.contains(entry.first)) refuse("its attribute '", entry.first, "' is not supported");
+  }
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    if (has(index) && !inputs_read_.contains(index))
+      refuse("its input ", index, ", '", operation_.inputs[index], "', is not supported");
+  }
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    if (wants(index) && !outputs_[index])
+      refuse("its output ", index, ", '", operation_.outputs[index], "', is not supported");
+  }
+  return std::move(outputs_);
+}
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,145 @@
+#include "sdk/converter/import/onnx/dimensions.hpp"
+
+#include <algorithm>
+
+namespace ingot::converter::onnx {
+namespace {
+
+constexpr Interval kDefaultRange = {1, 1 << 20};
+// What an executor plans for, unless it is given a bound.
+constexpr int64_t kUsualBatch = 1, kUsualExtent = 512;
+
+std::string symbol_name(const Port& input, size_t axis) {
+  const std::string& name = (*input.shape)[axis].name;
+  return name.empty() || name == "?" ? concat(input.name, ":", axis) : name;
+}
+
+// The least and the most value of one dimension that meet its conditions. They are as they were if none does, which a
+// run will then report.
+Interval satisfying(std::vector<const Condition*> conditions, size_t dimension, Interval range) {
+  constexpr int64_t kMostTries = 1 << 21;
+  std::vector<int64_t> values(dimension + 1);
+  const auto holds = [&](int64_t value) {
+    values[dimension] = value;
+    const auto broken = std::find_if(conditions.begin(), conditions.end(), [&](const Condition* c) {
+      return c->or_less ? c->left.at(values) > c->right.at(values) : c->left.at(values) != c->right.at(values);
+    });
+    if (broken == conditions.end()) return true;
+    std::iter_swap(conditions.begin(), broken);  // it is likely to fail the next value too
+    return false;
+  };
+  Interval found = range;
+  if (range.high - range.low > kMostTries) return range;
+  while (found.low <= range.high && !holds(found.low)) ++found.low;
+  while (found.high > found.low && !holds(found.high)) --found.high;
+  return found.low <= range.high ? found : range;
+}
+
+}  // namespace
+
+Result<InputDimensions> InputDimensions::of(const std::vector<Port>& inputs, const DimensionRanges& given) {
+  InputDimensions dimensions;
+  for (const Port& input : inputs) {
+    for (size_t axis = 0; axis < input.shape->size(); ++axis) {
+      if ((*input.shape)[axis].size || dimensions.find(symbol_name(input, axis))) continue;
+      const bool batch = axis == 0 && input.shape->size() > 1;
+      dimensions.symbols_.push_back({symbol_name(input, axis), kDefaultRange, batch ? kUsualBatch : kUsualExtent});
+    }
+  }
+  for (const auto& [name, range] : given) INGOT_TRY(dimensions.apply(inputs, name, range).at("--dim ", name));
+  return dimensions;
+}
+
+Status InputDimensions::apply(const std::vector<Port>& inputs, const std::string& name, Interval range) {
+  std::optional<size_t> found = find(name);
+  for (const Port& input : inputs) {
+    for (size_t axis = 0; !found && axis < input.shape->size(); ++axis) {
+      if (name != concat(input.name, ":", axis)) continue;
+      const std::optional<int64_t> fixed = (*input.shape)[axis].size;
+      if (fixed && range.low == *fixed && range.high == *fixed) return {};
+      if (fixed)
+        return error(Code::invalid_argument, "the model fixes that axis at ", *fixed,
+                     ". Export it again with a dynamic axis.");
+      found = find(symbol_name(input, axis));
+    }
+  }
+  if (!found) {
+    std::string names;
+    for (const Symbol& symbol : symbols_)
+      names += concat(names.empty() ? "Its inputs have " : ", ", "'", symbol.name, "'");
+    return error(Code::invalid_argument, "the model has no such dimension. ",
+                 names.empty() ? "Its inputs have fixed shapes" : names, ".");
+  }
+  Symbol& symbol = symbols_[*found];
+  if (symbol.given && (symbol.range.low != range.low || symbol.range.high != range.high))
+    return error(Code::invalid_argument, "that is the dimension '", symbol.name, "', which is given another range too");
+  symbol = {symbol.name, range, range.high, true};
+  return {};
+}
+
+std::optional<size_t> InputDimensions::find(std::string_view name) const {
+  const auto found =
+      std::find_if(symbols_.begin(), symbols_.end(), [&](const Symbol& symbol) { return symbol.name == name; });
+  return found == symbols_.end() ? std::nullopt : std::optional(root(found - symbols_.begin()));
+}
+
+void InputDimensions::limit(const Port& input, size_t axis, int64_t most) {
+  if (axis >= input.shape->size() || (*input.shape)[axis].size) return;
+  Symbol& symbol = symbols_[*find(symbol_name(input, axis))];
+  if (!symbol.given) symbol.range.high = std::clamp(most, symbol.range.low, symbol.range.high);
+}
+
+std::vector<Shape> InputDimensions::declare(const std::vector<Port>& inputs, GraphBuilder& builder) const {
+  std::vector<Dim> sizes;
+  for (const Symbol& symbol : symbols_) {
+    const auto [low, high] = symbol.range;
+    sizes.push_back(symbol.same_as || low == high
+                        ? low
+                        : builder.dimension({symbol.name, low, high, std::clamp(symbol.usual_bound, low, high)}));
+  }
+  std::vector<Shape> shapes;
+  for (const Port& input : inputs) {
+    Shape& shape = shapes.emplace_back();
+    for (const Port::Axis& axis : *input.shape)
+      shape.push_back(axis.size ? *axis.size : sizes[*find(symbol_name(input, shape.size()))]);
+  }
+  return shapes;
+}
+
+bool InputDimensions::unite(size_t a, size_t b) {
+  if (a == b) return false;
+  Symbol &first = symbols_[std::min(a, b)], &second = symbols_[std::max(a, b)];
+  const Interval both = {std::max(first.range.low, second.range.low), std::min(first.range.high, second.range.high)};
+  if (both.low > both.high) return false;
+  first.range = first.given == second.given ? both : first.given ? first.range : second.range;
+  first.usual_bound = std::max(first.usual_bound, second.usual_bound);
+  first.given = first.given || second.given;
+  second.same_as = std::min(a, b);
+  return true;
+}
+
+bool InputDimensions::learn(const Graph& graph) {
+  const auto symbol_of = [&](std::optional<int> dimension) {
+    return dimension ? find(graph.dimensions[*dimension].name) : std::nullopt;
+  };
+  bool learned = false;
+  std::map<int, std::vector<const Condition*>> on_one;
+  for (const Condition& condition : graph.conditions) {
+    std::set<int> used;
+    for (const Dim* side : {&condition.left, &condition.right})
+      side->for_each_dimension([&](int index) { used.insert(index); });
+    if (used.size() == 1) on_one[*used.begin()].push_back(&condition);
+    const auto a = symbol_of(condition.left.as_dimension()), b = symbol_of(condition.right.as_dimension());
+    if (a && b && !condition.or_less) learned = unite(*a, *b) || learned;
+  }
+  for (const auto& [dimension, conditions] : on_one) {
+    if (!symbol_of(dimension)) continue;  // it is counted in a run
+    Interval& range = symbols_[*symbol_of(dimension)].range;
+    const Interval narrower = satisfying(conditions, dimension, range);
+    learned = learned || narrower.low != range.low || narrower.high != range.high;
+    range = narrower;
+  }
+  return learned;
+}
+
+}  // namespace ingot::converter::onnx

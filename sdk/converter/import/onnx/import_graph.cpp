@@ -1,0 +1,220 @@
+#include "sdk/converter/import/onnx/import_graph.hpp"
+
+#include <algorithm>
+
+#include "sdk/converter/import/onnx/operators/table.hpp"
+
+namespace ingot::converter::onnx {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Its inputs, and the values that its branches read from outside.
+Names names_read(const Operation& operation) {
+  Names names = operation.inputs;
+  for (const auto& entry : operation.attributes) {
+    const auto* branch = std::get_if<std::shared_ptr<const Subgraph>>(&entry.second.value);
+    if (branch == nullptr) continue;
+    std::set<std::string> outside, own;
+    for (const Port& output : (*branch)->outputs) outside.insert(output.name);
+    for (const Operation& inner : (*branch)->operations) {
+      for (const std::string& name : names_read(inner)) outside.insert(name);
+      own.insert(inner.outputs.begin(), inner.outputs.end());
+    }
+    std::set_difference(outside.begin(), outside.end(), own.begin(), own.end(), std::back_inserter(names));
+  }
+  return names;
+}
+
+// The nodes that the outputs depend on.
+struct Liveness {
+  std::set<std::string> values;
+  std::vector<const Operation*> order;  // the file's, unless a node there comes before one that it reads
+
+  Liveness(const Subgraph& graph, const std::vector<Port>& outputs) {
+    std::map<std::string, const Operation*> producers;
+    for (const Operation& operation : graph.operations) {
+      for (const std::string& name : operation.outputs) producers[name] = &operation;
+    }
+    producers.erase("");
+    std::map<const Operation*, std::set<const Operation*>> awaited, readers;
+    std::vector<std::pair<std::string, const Operation*>> pending;
+    for (const Port& output : outputs) pending.emplace_back(output.name, nullptr);
+    while (!pending.empty()) {
+      const auto [name, reader] = pending.back();
+      pending.pop_back();
+      values.insert(name);
+      const auto producer = producers.find(name);
+      if (producer == producers.end() || producer->second == reader) continue;
+      if (reader != nullptr && awaited[reader].insert(producer->second).second)
+        readers[producer->second].insert(reader);
+      if (!awaited.try_emplace(producer->second).second) continue;
+      for (const std::string& source : names_read(*producer->second)) pending.emplace_back(source, producer->second);
+    }
+    values.erase("");
+
+    std::set<const Operation*> ready;
+    for (const auto& [operation, sources] : awaited) {
+      if (sources.empty()) ready.insert(operation);
+    }
+    while (!ready.empty()) {
+      order.push_back(ready.extract(ready.begin()).value());
+      for (const Operation* reader : readers[order.back()]) {
+        if (awaited[reader].erase(order.back()); awaited[reader].empty()) ready.insert(reader);
+      }
+    }
+    if (order.size() != awaited.size()) refuse("the graph has a cycle");
+  }
+};
+
+struct Scope {
+  const Subgraph& graph;
+  const Opsets& opsets;
+  const Attributes& arguments;  // of the function that it is in
+  Scope* outer = nullptr;
+  std::string prefix = {};                                  // for the names of its nodes
+  std::map<std::string, std::optional<Value>> values = {};  // empty where a node was refused
+  std::set<std::string> left_out = {};                      // the inputs that a function was not given
+};
+
+class GraphWalk {
+ public:
+  GraphWalk(Context& context, const Model& model) : context_(context), model_(model) {}
+
+  Values run(Scope& scope, const std::vector<Port>& outputs) {
+    constexpr int kMostDepth = 64;
+    if (depth_ >= kMostDepth) refuse("functions call each other without end");
+    const Liveness live(scope.graph, outputs);
+    ++depth_;
+    for (const Operation* operation : live.order) visit(scope, *operation, live);
+    --depth_;
+    Values values;
+    for (const Port& output : outputs) values.push_back(look_up(scope, output.name));
+    return values;
+  }
+
+  // Each reason once, with the nodes that it is true of.
+  Status problems() const {
+    constexpr size_t kMostNamed = 10;
+    if (problems_.empty()) return {};
+    std::string text = problems_.size() == 1 ? "" : concat(problems_.size(), " problems:");
+    for (const auto& [reason, places] : problems_) {
+      text += problems_.size() == 1 ? "" : "\n  ";
+      for (size_t i = 0; i < std::min(places.size(), kMostNamed); ++i) text += concat(i == 0 ? "" : ", ", places[i]);
+      text +=
+          concat(places.size() > kMostNamed ? concat(" and ", places.size() - kMostNamed, " more") : "", ": ", reason);
+    }
+    return {Code::unsupported, text};
+  }
+
+ private:
+  std::optional<Value> look_up(Scope& scope, const std::string& name) {
+    if (const auto known = scope.values.find(name); known != scope.values.end()) return known->second;
+    if (const auto stored = scope.graph.initializers.find(name); stored != scope.graph.initializers.end()) {
+      std::optional<Value>& value = scope.values[name];  // stays empty if it is refused, so that is said once
+      return value = context_.constant(name, stored->second);
+    }
+    if (scope.outer == nullptr) refuse("nothing in the graph gives '", name, "'");
+    return look_up(*scope.outer, name);
+  }
+
+  void visit(Scope& scope, const Operation& operation, const Liveness& live) {
+    const std::string kind = operation.domain.empty() ? operation.kind : concat(operation.domain, ".", operation.kind);
+    context_.builder.set_scope(scope.prefix + operation.name, kind);
+    const std::string place = context_.builder.place();
+    std::vector<bool> wanted;
+    for (const std::string& name : operation.outputs) wanted.push_back(live.values.contains(name));
+    Values outputs;
+    try {
+      outputs = import(scope, operation, std::move(wanted));
+    } catch (const Refusal& refusal) {
+      const Status built = context_.builder.take_error();
+      const std::string reason =
+          built.ok() ? refusal.status.message() : built.message().substr(context_.builder.place().size() + 2);
+      auto same = std::find_if(problems_.begin(), problems_.end(),
+                               [&](const auto& problem) { return problem.first == reason; });
+      if (same == problems_.end()) same = problems_.insert(same, {reason, {}});
+      same->second.push_back(place);
+    }
+    outputs.resize(operation.outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i) scope.values[operation.outputs[i]] = outputs[i];
+  }
+
+  // Nothing, if it reads what a refused node would have given.
+  Values import(Scope& scope, const Operation& operation, std::vector<bool> wanted) {
+    const auto function = model_.functions.find({operation.domain, operation.kind});
+    const auto imported = scope.opsets.find(operation.domain);
+    const int64_t opset = imported == scope.opsets.end() ? 0 : imported->second;
+    const bool branches = operation.domain.empty() && operation.kind == "If";
+    const Operator* known = function != model_.functions.end() || branches ? nullptr : &find_operator(operation, opset);
+
+    Values inputs;
+    bool whole = true;
+    for (const std::string& name : operation.inputs) {
+      const bool given = !name.empty() && !scope.left_out.contains(name);
+      inputs.push_back(given ? look_up(scope, name) : std::nullopt);
+      whole = whole && (!given || inputs.back());
+    }
+    if (!whole) return {};
+    Attributes attributes = resolved(operation.attributes, scope.arguments);
+    if (function != model_.functions.end())
+      return inline_call(function->second, scope.prefix + operation.name, inputs, std::move(attributes));
+
+    Call call(context_, operation, opset, std::move(attributes), std::move(inputs), std::move(wanted));
+    if (known == nullptr) return take_branch(scope, call);
+    known->import(call);
+    return std::move(call).finish();
+  }
+
+  static Attributes resolved(const Attributes& attributes, const Attributes& arguments) {
+    Attributes all;
+    for (const auto& [name, attribute] : attributes) {
+      const auto* reference = std::get_if<Attribute::Reference>(&attribute.value);
+      if (reference == nullptr || arguments.contains(reference->name))
+        all[name] = reference == nullptr ? attribute : arguments.at(reference->name);
+    }
+    return all;
+  }
+
+  Values take_branch(Scope& scope, Call& call) {
+    const bool taken = call.size(call.input(), "its condition") != 0;
+    const auto branch = call.need<std::shared_ptr<const Subgraph>>(taken ? "then_branch" : "else_branch");
+    if (branch->outputs.size() != call.output_count())
+      refuse("its branch gives ", branch->outputs.size(), " values, not ", call.output_count());
+    Scope inner{*branch, scope.opsets, scope.arguments, &scope, scope.prefix, {}, scope.left_out};
+    return run(inner, branch->outputs);
+  }
+
+  Values inline_call(const Function& function, const std::string& name, const Values& inputs, Attributes arguments) {
+    arguments.insert(function.defaults.begin(), function.defaults.end());
+    Scope inner{function.body, function.opsets, arguments, nullptr, name + "/"};
+    for (size_t i = 0; i < function.body.inputs.size(); ++i) {
+      const std::string& formal = function.body.inputs[i].name;
+      if (i < inputs.size() && inputs[i]) inner.values[formal] = inputs[i];
+      if (!inner.values.contains(formal)) inner.left_out.insert(formal);
+    }
+    return run(inner, function.body.outputs);
+  }
+
+  Context& context_;
+  const Model& model_;
+  std::vector<std::pair<std::string, Names>> problems_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Result<std::vector<Value>> import_graph(Context& context, const Model& model,
+                                        const std::map<std::string, Value>& inputs, const std::vector<Port>& wanted) {
+  const Attributes none;
+  Scope scope{model.graph, model.opsets, none};
+  scope.values.insert(inputs.begin(), inputs.end());
+  GraphWalk walk(context, model);
+  const Values outputs = walk.run(scope, wanted);
+  INGOT_TRY(walk.problems());
+  std::vector<Value> values;
+  for (const std::optional<Value>& output : outputs) values.push_back(output.value());
+  return values;
+}
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,13 @@
+// The walk over an ONNX graph, with its branches and its functions.
+#pragma once
+
+#include "sdk/converter/import/onnx/call.hpp"
+
+namespace ingot::converter::onnx {
+
+// The values of the model's outputs that are named in `wanted`. Nodes that these don't depend on are left out. If nodes
+// are refused, the error lists them all.
+Result<std::vector<Value>> import_graph(Context& context, const Model& model,
+                                        const std::map<std::string, Value>& inputs, const std::vector<Port>& wanted);
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,161 @@
+#include "sdk/converter/import/onnx/import_onnx.hpp"
+
+#include <algorithm>
+
+#include "sdk/converter/import/onnx/dimensions.hpp"
+#include "sdk/converter/import/onnx/import_graph.hpp"
+#include "sdk/converter/import/text/import_text.hpp"
+#include "sdk/io/npy.hpp"
+
+namespace ingot::converter::onnx {
+namespace {
+
+// The input's value becomes an initializer.
+Status freeze(Model& model, const std::string& name, const std::string& path) {
+  const std::vector<Port>& inputs = model.graph.inputs;
+  const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const Port& port) { return port.name == name; });
+  if (input == inputs.end()) {
+    std::string names;
+    for (const Port& port : inputs) names += concat(names.empty() ? " Its inputs are '" : ", '", port.name, "'");
+    return error(Code::invalid_argument, "the model has no such input.", names);
+  }
+  INGOT_ASSIGN(const ElementType type, element_type_of(input->type));
+  INGOT_ASSIGN(const io::Array array, io::read_npy(path));
+  if (array.type != type && !(type == ElementType::bf16 && array.type == kFloat))
+    return error(Code::invalid_argument, "the input is ", name_of(type), ", and ", path, " holds ",
+                 name_of(array.type));
+  model.graph.initializers[name] = {type, array.shape, ConstantData::copy_of(name, array.type, array.data)};
+  model.files_read.push_back(path);
+  const auto suits = [](const Port::Axis& axis, int64_t size) { return axis.size.value_or(size) == size; };
+  if (!input->shape ||
+      std::equal(input->shape->begin(), input->shape->end(), array.shape.begin(), array.shape.end(), suits))
+    return {};
+  std::string expected;
+  for (const Port::Axis& axis : *input->shape)
+    expected += concat(expected.empty() ? "" : ", ", axis.size           ? concat(*axis.size)
+                                                     : axis.name.empty() ? "?"
+                                                                         : axis.name);
+  return error(Code::invalid_argument, "the input has the shape [", expected, "], and ", path, " holds ",
+               shape_text(array.shape));
+}
+
+// Those that an app must give. Old files list their weights as inputs too.
+Result<std::vector<Port>> real_inputs(const Model& model) {
+  std::vector<Port> inputs;
+  for (const Port& input : model.graph.inputs) {
+    if (model.graph.initializers.contains(input.name)) continue;
+    if (input.type == 0)
+      return error(Code::unsupported, "input '", input.name,
+                   "' is not a tensor. Sequences, maps and optionals are not supported.");
+    INGOT_TRY(element_type_of(input.type).status().at("input '", input.name, "'"));
+    if (!input.shape)
+      return error(Code::unsupported, "input '", input.name,
+                   "' has no shape. Export it with its axes, which may be dynamic.");
+    inputs.push_back(input);
+  }
+  return inputs;
+}
+
+Status add_tokenizer(const std::string& folder, const std::vector<Port>& inputs, InputDimensions& dimensions,
+                     Imported& imported) {
+  const auto has_ids = [](const Port& input) { return input.name == "input_ids"; };
+  if (std::none_of(inputs.begin(), inputs.end(), has_ids))
+    return error(Code::invalid_argument, "--tokenizer needs a model with the input 'input_ids'");
+  INGOT_ASSIGN(const ImportedText text, import_encoder_text(folder));
+  for (const Port& input : inputs) {
+    if (!has_ids(input) && input.name != "attention_mask" && input.name != "token_type_ids")
+      return error(Code::invalid_argument, "--tokenizer can't supply the input '", input.name,
+                   "'. Give it with --freeze.");
+    if (text.max_tokens > 0) dimensions.limit(input, 1, text.max_tokens);
+  }
+  imported.metadata.emplace_back("ingot.text", std::string(text.blob.begin(), text.blob.end()));
+  imported.files_read.insert(imported.files_read.end(), text.files_read.begin(), text.files_read.end());
+  imported.warnings = text.warnings;
+  return {};
+}
+
+Status check_gives_vector(const Graph& graph) {
+  const auto is_vector = [&](ValueId id) { return graph[id].rank() == 2; };
+  if (std::any_of(graph.outputs.begin(), graph.outputs.end(), is_vector)) return {};
+  return error(Code::invalid_argument, "it gives no vector for a whole text. Add --pooling mean or --pooling cls.");
+}
+
+Term sentence_vector(Term x, const std::map<std::string, Value>& inputs, const OnnxOptions& options) {
+  if (x.type() != kFloat || x.rank() != (options.pooling == TokenPooling::none ? 2 : 3)) {
+    refuse("the first output is ", name_of(x.type()), " ", x.describe(),
+           ". --pooling takes floats of [batch, tokens, width], and --normalize alone takes [batch, width].");
+  }
+  const auto mask = inputs.find("attention_mask");
+  if (options.pooling == TokenPooling::first) {
+    x = x.slice(1, 0, 1);
+  } else if (options.pooling == TokenPooling::mean && mask == inputs.end()) {
+    x = x.mean({1});
+  } else if (options.pooling == TokenPooling::mean) {
+    const Term kept = mask->second.term.with_rank(2, 2).to(kFloat).reshape(2, 2, {1});
+    x = select(equal(kept, 0), 0, x).sum({1}) / maximum(kept.sum({1}), 1);
+  }
+  x = x.reshape({x.size(0), x.size(-1)});
+  return options.normalize ? x / maximum(sqrt((x * x).sum({1})), 1e-12F) : x;
+}
+
+void give_output(Context& context, const Port& port, const Value& value) {
+  const ElementType type = port.type == 0 ? value.declared : context.type_of(port.type);
+  if (type != value.term.type() && !(is_float(type) && is_float(value.term.type())))
+    refuse("output '", port.name, "' is declared as ", name_of(type), ", and the graph gives ",
+           name_of(value.declared));
+  context.builder.output(port.name, value.term.to(type).id());
+}
+
+Status build(Context& context, const Model& model, const std::vector<Port>& inputs, const InputDimensions& dimensions,
+             const OnnxOptions& options) try {
+  GraphBuilder& builder = context.builder;
+  std::map<std::string, Value> values;
+  const std::vector<Shape> shapes = dimensions.declare(inputs, builder);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    builder.set_scope(inputs[i].name);
+    const Term input(builder, builder.input(inputs[i].name, context.type_of(inputs[i].type), shapes[i]));
+    values.emplace(inputs[i].name, Value{is_float(input.type()) ? input.to(kFloat) : input, input.type()});
+  }
+
+  const bool pooled = options.pooling != TokenPooling::none || options.normalize;
+  std::vector<Port> outputs = model.graph.outputs;
+  if (outputs.empty()) refuse("the graph has no output");
+  if (pooled) outputs.resize(1);
+  INGOT_ASSIGN(const std::vector<Value> results, import_graph(context, model, values, outputs));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    builder.set_scope(pooled ? "embedding" : outputs[i].name);
+    if (pooled) builder.output("embedding", sentence_vector(results[i].term, values, options).id());
+    if (!pooled) give_output(context, outputs[i], results[i]);
+  }
+  return {};
+} catch (const Refusal& refusal) {
+  return refusal.status.ok() ? context.builder.take_error() : refusal.status;
+}
+
+}  // namespace
+
+Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options) {
+  constexpr int kMostRounds = 8;
+  INGOT_ASSIGN(Model model, read_model(path));
+  for (const auto& [name, file] : options.frozen) INGOT_TRY(freeze(model, name, file).at("--freeze ", name));
+  INGOT_ASSIGN(const std::vector<Port> inputs, real_inputs(model).at(path));
+  INGOT_ASSIGN(InputDimensions dimensions, InputDimensions::of(inputs, options.dimensions));
+  Imported imported{{}, std::move(model.metadata), std::move(model.files_read)};
+  // Keys that begin so tell the runtime what a model is.
+  for (auto& entry : imported.metadata) entry.first.insert(0, entry.first.starts_with("ingot.") ? "onnx." : "");
+  if (options.tokenizer) INGOT_TRY(add_tokenizer(*options.tokenizer, inputs, dimensions, imported));
+
+  for (int round = 1;; ++round) {
+    Context context;
+    const Status built = build(context, model, inputs, dimensions, options);
+    if (round < kMostRounds && dimensions.learn(context.builder.graph())) continue;
+    INGOT_TRY(built.at(path));
+    INGOT_ASSIGN(imported.graph, std::move(context.builder).finish().at(path));
+    if (options.tokenizer) INGOT_TRY(check_gives_vector(imported.graph).at(path));
+    if (context.met_doubles)
+      imported.warnings.emplace_back("the model's float64 values are computed and stored as f32");
+    return imported;
+  }
+}
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,11 @@
+// An ONNX file, as a graph and what goes with it.
+#pragma once
+
+#include "sdk/converter/import/imported.hpp"
+#include "sdk/converter/import/onnx/options.hpp"
+
+namespace ingot::converter::onnx {
+
+Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options);
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,83 @@
+// Activation functions, and softmax.
+#include <numbers>
+
+#include "sdk/converter/import/onnx/operators/formulas.hpp"
+#include "sdk/converter/import/onnx/operators/table.hpp"
+
+namespace ingot::converter::onnx {
+namespace {
+
+// exp(x) - 1, without the loss of digits near 0.
+Term exp_less_one(const Term& x) {
+  const Term t = tanh(x * 0.5);
+  return select(less(abs(x), 1), t * 2 / (1 - t), exp(x) - 1);
+}
+
+Term leaky(const Term& x, const Argument& slope) { return select(less(x, 0), x * slope, x); }
+Term exponential_unit(const Term& x, float alpha, float width = 1) {
+  return select(less(x, 0), exp_less_one(x / width) * alpha, x);
+}
+Term hard_sigmoid(const Term& x, float alpha, float beta) { return clamp(x * alpha + beta, 0, 1); }
+Term softplus(const Term& x) { return maximum(x, 0) + log1p(exp(-abs(x))); }
+
+// Until opset 13 it is over all the axes from `axis` on.
+std::vector<int> softmax_axes(Call& call) {
+  const bool single = call.opset() >= 13;
+  const int axis = call.input().axis(call.integer("axis", single ? -1 : 1));
+  return axes_between(axis, single ? axis + 1 : call.input().rank());
+}
+
+void import_log_softmax(Call& call) {
+  const std::vector<int> axes = softmax_axes(call);
+  const Term shifted = call.input() - call.input().largest(axes);
+  call.give(shifted - log(exp(shifted).sum(axes)));
+}
+
+void import_selu(Call& call) {
+  call.give(exponential_unit(call.input(), call.real("alpha", 1.6732632F)) * call.real("gamma", 1.050701F));
+}
+
+void import_gelu(Call& call) {
+  call.give(call.choice("approximate", {"none", "tanh"}) == "tanh" ? gelu_by_tanh(call.input()) : gelu(call.input()));
+}
+
+}  // namespace
+
+Term gelu(const Term& x) { return x * ((x * (1 / std::numbers::sqrt2)).apply(Opcode::erf) + 1) * 0.5; }
+
+Term gelu_by_tanh(const Term& x) {
+  const double factor = std::sqrt(2 / std::numbers::pi);
+  return x * (tanh(x * (x * x * (factor * 0.044715) + factor)) + 1) * 0.5;
+}
+
+Term softmax(const Term& x, const std::vector<int>& axes) {
+  const Term e = exp(x - x.largest(axes));
+  return e / e.sum(axes);
+}
+
+Operators activation_operators() {
+  return {
+      {"Celu",
+       [](Call& call) { call.give(exponential_unit(call.input(), call.real("alpha", 1), call.real("alpha", 1))); }},
+      {"Elu", [](Call& call) { call.give(exponential_unit(call.input(), call.real("alpha", 1))); }},
+      {"Gelu", import_gelu},
+      {"HardSigmoid",
+       [](Call& call) { call.give(hard_sigmoid(call.input(), call.real("alpha", 0.2F), call.real("beta", 0.5F))); }},
+      {"HardSwish", [](Call& call) { call.give(call.input() * hard_sigmoid(call.input(), 1.0F / 6, 0.5F)); }},
+      {"LeakyRelu", [](Call& call) { call.give(leaky(call.input(), call.real("alpha", 0.01F))); }},
+      {"LogSoftmax", import_log_softmax},
+      {"Mish", [](Call& call) { call.give(call.input() * tanh(softplus(call.input()))); }},
+      {"PRelu", [](Call& call) { call.give(leaky(call.input(0), call.input(1))); }, 7},
+      {"Relu", [](Call& call) { call.give(maximum(call.input(), 0)); }},
+      {"Selu", import_selu, 6},
+      {"Sigmoid", [](Call& call) { call.give(sigmoid(call.input())); }},
+      {"Softmax", [](Call& call) { call.give(softmax(call.input(), softmax_axes(call))); }},
+      {"Softplus", [](Call& call) { call.give(softplus(call.input())); }},
+      {"Softsign", [](Call& call) { call.give(call.input() / (abs(call.input()) + 1)); }},
+      {"Swish", [](Call& call) { call.give(call.input() * sigmoid(call.input() * call.real("alpha", 1))); }},
+      {"Tanh", [](Call& call) { call.give(tanh(call.input())); }},
+      {"ThresholdedRelu",
+       [](Call& call) { call.give(select(less(call.real("alpha", 1), call.input()), call.input(), 0)); }}};
+}
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,212 @@
+// Elementwise maths, comparisons and casts.
+#include <numbers>
+
+#include "sdk/converter/import/onnx/integers.hpp"
+#include "sdk/converter/import/onnx/operators/table.hpp"
+
+namespace ingot::converter::onnx {
+namespace {
+
+constexpr long double kInfinity = INFINITY;
+
+template <Opcode kOpcode>
+void import_unary(Call& call) {
+  call.give(call.input().apply(kOpcode));
+}
+
+template <Term (*kFormula)(const Term&)>
+void import_formula(Call& call) {
+  call.give(kFormula(call.input()));
+}
+
+template <Term (*kCombine)(const Argument&, const Argument&), bool kSwapped = false>
+void import_binary(Call& call) {
+  call.give(kCombine(call.input(kSwapped ? 1 : 0), call.input(kSwapped ? 0 : 1)));
+}
+
+template <Term (*kCombine)(const Argument&, const Argument&), bool kAveraged = false>
+void import_variadic(Call& call) {
+  Term total = call.input();
+  for (size_t index = 1; index < call.input_count(); ++index) total = kCombine(total, call.input(index));
+  call.give(kAveraged ? total / call.input_count() : total);
+}
+
+Term with_sign_of(const Term& magnitude, const Term& x) { return select(less(x, 0), -magnitude, magnitude); }
+Term ceiling(const Term& x) { return -floor(-x); }
+Term reciprocal(const Term& x) { return 1 / x; }
+Term sign(const Term& x) { return select(less(0, x), 1, x.type() == ElementType::u8 ? x : select(less(x, 0), -1, x)); }
+Term is_nan(const Term& x) { return !equal(x, x); }
+Term negation(const Term& x) { return !x; }
+Term tangent(const Term& x) { return x.apply(Opcode::sin) / x.apply(Opcode::cos); }
+Term arc_sine(const Term& x) { return (x / sqrt((1 - x) * (1 + x))).apply(Opcode::atan); }
+Term arc_cosine(const Term& x) { return sqrt((1 - x) / (1 + x)).apply(Opcode::atan) * 2; }
+Term area_tangent(const Term& x) { return (log1p(x) - log1p(-x)) * 0.5; }
+
+// From half the argument, as exp(x) overflows before cosh(x) does.
+Term hyperbolic_cosine(const Term& x) {
+  const Term root = exp(abs(x) * 0.5);
+  return root * 0.5 * root + 0.5 / (root * root);
+}
+Term hyperbolic_sine(const Term& x) { return tanh(x) * hyperbolic_cosine(x); }
+
+// Far out, both are log(2 * x).
+Term area_function(const Term& x, const Term& near) {
+  return select(less(x, 1e9), log1p(near), log(x) + std::numbers::ln2);
+}
+Term area_cosine(const Term& x) { return area_function(x, x - 1 + sqrt(x - 1) * sqrt(x + 1)); }
+Term area_sine(const Term& x) { return with_sign_of(area_function(abs(x), abs(x) + x * x / (1 + sqrt(1 + x * x))), x); }
+
+// With the sign of a. Each product is taken exactly, as its rounding and the error of that.
+Term real_remainder(const Term& a, const Term& b) {
+  const auto halves = [](const Term& x) {
+    const Term high = x * 4097 - (x * 4097 - x);
+    return std::pair(high, x - high);
+  };
+  const Term x = abs(a), y = abs(b);
+  Term rest = x;
+  for (int round = 0; round < 2; ++round) {
+    const Term times = floor(rest / y), product = times * y;
+    const auto [t0, t1] = halves(times);
+    const auto [y0, y1] = halves(y);
+    rest = rest - product - (t0 * y0 - product + t0 * y1 + t1 * y0 + t1 * y1);
+  }
+  rest = select(less(rest, 0), rest + y, select(less(rest, y), rest, rest - y));
+  const Term beyond_reach = (less(y * 0x1p44, x) | less(1e34, y)) & less(0, y) & less(y, x) & less(x, kInfinity);
+  return checked(select(less(x, y), a, with_sign_of(rest, a)), !beyond_reach);
+}
+
+void import_mod(Call& call) {
+  const Term a = call.input(0), b = call.input(1);
+  const bool truncated = call.flag("fmod");
+  if (is_float(a.type()) && !truncated) refuse("floats need fmod = 1");
+  const Term rest = is_float(a.type()) ? real_remainder(a, b) : a - quotient(a, b) * b;
+  call.give(truncated ? rest : select((less(rest, 0) & less(0, b)) | (less(0, rest) & less(b, 0)), rest + b, rest));
+}
+
+// For an i32 exponent with so many bits.
+Term power_by_squaring(Term x, const Term& exponent, int bits) {
+  Term result = x.fill(1);
+  for (int bit = 0; bit < bits; ++bit, x = x * x) result = select(equal(exponent & (1 << bit), 0), result, result * x);
+  return result;
+}
+
+Term fixed_power(const Term& x, int exponent) {
+  if (exponent < 2) return exponent == 1 ? x : x.fill(1, x.shape());
+  const Term half = fixed_power(x, exponent / 2);
+  return exponent % 2 == 0 ? half * half : half * half * x;
+}
+
+Term integer_power(const Term& x, const Term& y) {
+  const Term odd = (y & 1).to(kInt);
+  // Beyond 62, only a base of 0, 1 or -1 doesn't overflow.
+  const Term result = power_by_squaring(x, select(less(y, 0) | less(62, y), odd + 62, y.to(kInt)), 6);
+  return select(less(y, 0) & !equal(abs(x), 1), 0, result);
+}
+
+// Whole exponents multiply, so that 2 to the 3 is exactly 8.
+Term real_power(const Term& x, const Term& y) {
+  const Term whole = equal(floor(y), y), odd = whole & !equal(floor(y * 0.5) * 2, y);
+  const Term magnitude = select(equal(abs(x), 1), 1, exp(y * log(abs(x))));
+  const Term negative = select(whole | equal(x, -kInfinity), select(odd, -magnitude, magnitude), NAN);
+  const Term product = power_by_squaring(select(less(y, -1), 1 / x, x), abs(y).to(kInt), 7);
+  return select(whole & less(abs(y), 128), select(equal(y, -1), 1 / x, product),
+                select(less(x, 0), negative, magnitude));
+}
+
+Term power(const Term& x, const Term& y) {
+  const long double fixed = y.number().value_or(NAN);
+  if (fixed >= 0 && fixed <= 16 && fixed == std::floor(fixed)) return fixed_power(x, static_cast<int>(fixed));
+  if (!is_float(x.type())) return is_float(y.type()) ? power(x.to(kFloat), y).to(x.type()) : integer_power(x, y);
+  if (std::fabs(fixed) == 0.5) return fixed > 0 ? sqrt(x) : rsqrt(x);
+  if (fixed < 0 && fixed >= -16 && fixed == std::floor(fixed)) return 1 / fixed_power(x, static_cast<int>(-fixed));
+  return fixed > std::floor(fixed) ? exp(y.to(kFloat) * log(x)) : real_power(x, y.to(kFloat));
+}
+
+void import_pow(Call& call) {
+  Shape shape = call.input(0).shape();
+  call.context().builder.join_shapes(shape, call.input(1).shape());
+  call.give(power(call.input(0), call.input(1)).broadcast(shape));
+}
+
+void import_clip(Call& call) {
+  Term x = call.input();
+  const auto bound = [&](size_t index, std::string_view attribute) {
+    const std::optional<float> given = call.find<float>(attribute);
+    return given ? x.fill(*given) : call.optional(index);
+  };
+  if (const std::optional<Term> low = bound(1, "min")) x = maximum(x, *low);
+  if (const std::optional<Term> high = bound(2, "max")) x = minimum(x, *high);
+  call.give(x);
+}
+
+void import_is_inf(Call& call) {
+  const Term x = call.input();
+  const auto matches = [&](std::string_view attribute, long double value) {
+    return equal(x, call.flag(attribute, true) ? value : NAN);
+  };
+  call.give(matches("detect_negative", -kInfinity) | matches("detect_positive", kInfinity));
+}
+
+void cast_to(Call& call, ElementType type) {
+  call.ignore({"saturate", "round_mode"});
+  const Term x = call.input().to(type);
+  call.give(is_float(type) ? x.to(kFloat) : x, 0, type);
+}
+
+}  // namespace
+
+Operators arithmetic_operators() {
+  return {{"Abs", import_unary<Opcode::absolute>},
+          {"Acos", import_formula<arc_cosine>},
+          {"Acosh", import_formula<area_cosine>},
+          {"Add", import_binary<(operator+)>},
+          {"And", import_binary<(operator&)>},
+          {"Asin", import_formula<arc_sine>},
+          {"Asinh", import_formula<area_sine>},
+          {"Atan", import_unary<Opcode::atan>},
+          {"Atanh", import_formula<area_tangent>},
+          {"BitwiseAnd", import_binary<(operator&)>},
+          {"BitwiseNot", import_formula<order_reversed>},
+          {"BitwiseOr", import_binary<(operator|)>},
+          {"BitwiseXor", import_binary<(operator^)>},
+          {"Cast", [](Call& call) { cast_to(call, call.context().type_of(call.need<int64_t>("to"))); }},
+          {"CastLike", [](Call& call) { cast_to(call, call.declared(1)); }},
+          {"Ceil", import_formula<ceiling>},
+          {"Clip", import_clip},
+          {"Cos", import_unary<Opcode::cos>},
+          {"Cosh", import_formula<hyperbolic_cosine>},
+          {"Div", [](Call& call) { call.give(quotient(call.input(0), call.input(1))); }},
+          {"Equal", import_binary<equal>},
+          {"Erf", import_unary<Opcode::erf>},
+          {"Exp", import_unary<Opcode::exp>},
+          {"Floor", import_unary<Opcode::floor>},
+          {"Greater", import_binary<less, true>},
+          {"GreaterOrEqual", import_binary<at_most, true>},
+          {"IsInf", import_is_inf},
+          {"IsNaN", import_formula<is_nan>},
+          {"Less", import_binary<less>},
+          {"LessOrEqual", import_binary<at_most>},
+          {"Log", import_unary<Opcode::log>},
+          {"Max", import_variadic<maximum>},
+          {"Mean", import_variadic<(operator+), true>},
+          {"Min", import_variadic<minimum>},
+          {"Mod", import_mod},
+          {"Mul", import_binary<(operator*)>},
+          {"Neg", import_unary<Opcode::negate>},
+          {"Not", import_formula<negation>},
+          {"Or", import_binary<(operator|)>},
+          {"Pow", import_pow},
+          {"Reciprocal", import_formula<reciprocal>},
+          {"Round", import_unary<Opcode::nearest>},
+          {"Sign", import_formula<sign>},
+          {"Sin", import_unary<Opcode::sin>},
+          {"Sinh", import_formula<hyperbolic_sine>},
+          {"Sqrt", import_unary<Opcode::sqrt>},
+          {"Sub", import_binary<(operator-)>},
+          {"Sum", import_variadic<(operator+)>},
+          {"Tan", import_formula<tangent>},
+          {"Where", [](Call& call) { call.give(select(call.input(0), call.input(1), call.input(2))); }},
+          {"Xor", import_binary<(operator^)>}};
+}
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,88 @@
+// Reductions, the place of the largest element, and running sums.
+#include <algorithm>
+
+#include "sdk/converter/import/onnx/integers.hpp"
+#include "sdk/converter/import/onnx/operators/table.hpp"
+
+namespace ingot::converter::onnx {
+namespace {
+
+using Axes = std::vector<int>;
+
+void give_reduced(Call& call, const Term& result, const Axes& axes) {
+  const bool keep = call.flag("keepdims", true);
+  Shape shape;
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    if (keep || std::count(axes.begin(), axes.end(), axis) == 0) shape.push_back(result.size(axis));
+  }
+  call.give(result.reshape(shape));
+}
+
+template <Term (*kReduce)(const Term&, const Axes&)>
+void import_reduction(Call& call) {
+  const Term x = call.input();
+  Axes axes = x.axes(call.moved_list("axes", 1).value_or(std::vector<int64_t>()));
+  if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = axes_between(0, x.rank());
+  give_reduced(call, kReduce(x, axes).to(x.type()), axes);
+}
+
+Term smallest_of(const Term& x, const Axes& axes) { return order_reversed(largest_of(order_reversed(x), axes)); }
+Term sum_of_squares(const Term& x, const Axes& axes) { return sum_of(x * x, axes); }
+Term l1_norm(const Term& x, const Axes& axes) { return sum_of(abs(x), axes); }
+Term l2_norm(const Term& x, const Axes& axes) { return sqrt(as_exact_float(sum_of_squares(x, axes))); }
+Term log_sum(const Term& x, const Axes& axes) { return log(x.to(kFloat).sum(axes)); }
+
+Term mean_of(const Term& x, const Axes& axes) {
+  Dim count = 1;
+  for (const int axis : axes) count = count * x.size(axis);
+  return is_float(x.type()) ? x.mean(axes) : quotient(sum_of(x, axes), x.of(count));
+}
+
+Term log_sum_exp(const Term& x, const Axes& axes) {
+  const Term real = as_exact_float(x), top = real.largest(axes), shift = select(less(abs(top), INFINITY), top, 0);
+  return log(exp(real - shift).sum(axes)) + shift;
+}
+
+// Two reductions, so that it fuses with what comes before. NaN is above every number, and below too.
+template <bool kLargest>
+void import_arg_extreme(Call& call) {
+  const Term x = kLargest ? call.input() : order_reversed(call.input());
+  const int axis = x.axis(call.integer("axis", 0));
+  x.expect_at_most(1, x.size(axis), "its axis is empty");
+  x.expect_at_most(x.size(axis), kMostExact, "its axis is too long");
+  const Term found = equal(x, largest_of(x, {axis})) | !equal(x, x);
+  const Term place = x.counting(x.size(axis), x.rank() - 1 - axis).to(kFloat);
+  const Term best = select(found, call.flag("select_last_index") ? place : -place, -INFINITY).largest({axis});
+  give_reduced(call, abs(best).to(kLong), {axis});
+}
+
+void import_cumulative_sum(Call& call) {
+  const std::vector<int64_t> given = call.numbers(1, "its axis");
+  if (given.size() != 1) refuse("its axis must be one number");
+  const int axis = call.input().axis(given[0]);
+  const auto oriented = [&](const Term& x) { return call.flag("reverse") ? x.reversed(-1) : x; };
+  Term rows = oriented(call.input().move_axis(axis, -1));
+  if (call.flag("exclusive")) rows = rows.pad(-1, 1, 0, rows.fill(0)).slice(-1, 0, rows.size(-1));
+  const Term sums = through_floats({rows}, [](const std::vector<Term>& in) { return scan(in[0], false); });
+  call.give(oriented(sums).move_axis(-1, axis));
+}
+
+}  // namespace
+
+Operators reduction_operators() {
+  return {{"ArgMax", import_arg_extreme<true>},
+          {"ArgMin", import_arg_extreme<false>},
+          {"CumSum", import_cumulative_sum},
+          {"ReduceL1", import_reduction<l1_norm>},
+          {"ReduceL2", import_reduction<l2_norm>},
+          {"ReduceLogSum", import_reduction<log_sum>},
+          {"ReduceLogSumExp", import_reduction<log_sum_exp>},
+          {"ReduceMax", import_reduction<largest_of>},
+          {"ReduceMean", import_reduction<mean_of>},
+          {"ReduceMin", import_reduction<smallest_of>},
+          {"ReduceProd", import_reduction<product_of>},
+          {"ReduceSum", import_reduction<sum_of>},
+          {"ReduceSumSquare", import_reduction<sum_of_squares>}};
+}
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,217 @@
+// Resize, one axis at a time. Coordinates are exact fractions, so that a tie rounds as the model says on every device.
+#include <algorithm>
+
+#include "sdk/converter/import/onnx/integers.hpp"
+#include "sdk/converter/import/onnx/operators/formulas.hpp"
+#include "sdk/converter/import/onnx/operators/table.hpp"
+
+namespace ingot::converter::onnx {
+namespace {
+
+struct Ratio {
+  Dim top, bottom;
+
+  static Ratio of(const Dim& top, const Dim& bottom) {
+    if (const std::optional<Dim> whole = top.divided_by(bottom)) return {*whole, 1};
+    const std::optional<Dim> inverse = bottom.divided_by(top);
+    return inverse ? Ratio{1, *inverse} : Ratio{top, bottom};
+  }
+};
+
+struct ResizedAxis {
+  int axis;
+  Dim points;
+  Ratio scale;               // which, if it was given, need not be points / length
+  std::optional<Term> crop;  // its start and its end
+};
+
+// whole + part / unit, for each point of the result.
+struct SourcePlace {
+  Term whole, part, unit;
+  std::optional<Term> outside;
+};
+
+class Resizer {
+ public:
+  explicit Resizer(Call& call)
+      : call_(call),
+        old_(call.opset() < 11),
+        mode_(call.choice("mode", {"nearest", "linear", "cubic"})),
+        mapping_(old_ ? "asymmetric"
+                      : call.choice("coordinate_transformation_mode",
+                                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                     "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+        rounding_(call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        policy_(call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"})),
+        antialias_(call.flag("antialias")),
+        exclude_outside_(call.flag("exclude_outside")),
+        cubic_a_(call.real("cubic_coeff_a", -0.75F)),
+        fill_(call.real("extrapolation_value", 0)) {}
+
+  Term result() {
+    const Term x = call_.input();
+    std::vector<ResizedAxis> axes = resized_axes(x);
+    std::erase_if(axes, [&](const ResizedAxis& a) {
+      return !a.crop && a.scale.top == a.scale.bottom && a.points == x.size(a.axis) &&
+             (mapping_ != "tf_half_pixel_for_nn");
+    });
+    // An image has its channels last, as convolutions leave it.
+    const bool image =
+        x.rank() > 2 && std::all_of(axes.begin(), axes.end(), [](const ResizedAxis& a) { return a.axis > 1; });
+    Term y = image ? x.move_axis(1, -1) : x;
+    if (mode_ != "nearest") y = as_exact_float(y);
+    for (ResizedAxis& axis : axes) {
+      axis.axis -= image ? 1 : 0;
+      const SourcePlace place = axis.crop ? cropped_place(y, axis) : scaled_place(y, axis);
+      y = mode_ == "nearest" ? copied(y, axis, place) : interpolated(y, axis, place);
+      if (place.outside) y = select(place.outside->reshape(1, 1, Shape(y.rank() - 1 - axis.axis, 1)), fill_, y);
+    }
+    if (y.type() != x.type()) y = clamp(nearest(y), limits_of(x.type()).first, limits_of(x.type()).second).to(x.type());
+    return image ? y.move_axis(-1, 1) : y;
+  }
+
+ private:
+  // Exporters give empty tensors for the inputs that they don't use.
+  std::optional<Term> filled_input(size_t index) {
+    return call_.has(index) && call_.input(index).count() != 0 ? call_.optional(index) : std::nullopt;
+  }
+
+  std::vector<Known> given_scales() {
+    if (const std::optional<Term> scales = filled_input(old_ ? 1 : 2)) return call_.known(*scales, "its scales");
+    std::vector<Known> scales;
+    for (const float scale : call_.find<std::vector<float>>("scales").value_or(std::vector<float>()))
+      scales.push_back({scale});
+    return scales;
+  }
+
+  static Ratio ratio_of(const Known& scale) {
+    if (!scale.is_number()) return {*scale.numerator, scale.denominator};
+    if (!(scale.number > 0 && scale.number < kMostExact)) refuse("a scale is ", static_cast<double>(scale.number));
+    const auto [top, bottom] = simplest_fraction(static_cast<float>(scale.number));
+    return {top, bottom};
+  }
+
+  std::vector<ResizedAxis> resized_axes(const Term& x) {
+    const auto listed = call_.find<std::vector<int64_t>>("axes");
+    const std::vector<int> axes = listed ? x.axes(*listed) : axes_between(0, x.rank());
+    const std::vector<Known> scales = given_scales();
+    const Shape sizes = filled_input(3) ? call_.sizes(3, "its sizes") : Shape();
+    if (scales.size() + sizes.size() != axes.size() || (!scales.empty() && !sizes.empty()))
+      refuse("it needs a scale or a size for each of ", axes.size(), " axes");
+    const std::optional<Term> roi = old_ ? std::nullopt : filled_input(1);
+    if (mapping_ == "tf_crop_and_resize" && (!roi || sizes.empty())) refuse("tf_crop_and_resize needs roi and sizes");
+
+    std::vector<ResizedAxis> all;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const Dim length = x.size(axes[i]);
+      const Ratio scale = sizes.empty() ? ratio_of(scales[i]) : Ratio::of(sizes[i], length);
+      all.push_back({axes[i], sizes.empty() ? floor_div(length * scale.top, scale.bottom) : sizes[i], scale});
+      if (mapping_ == "tf_crop_and_resize")
+        all.back().crop = roi->reshape({2, std::ssize(axes)}).slice(1, static_cast<int64_t>(i), 1).reshape({2});
+      if (mapping_ == "align_corners" && sizes.empty() && scale.bottom != 1) {
+        x.expect_equal(
+            all.back().points * scale.bottom, length * scale.top,
+            "with align_corners, releases of ONNX disagree on a scale that gives no whole size. Export it with sizes");
+      }
+    }
+    if (policy_ != "stretch" && !sizes.empty()) keep_aspect_ratio(x, all);
+    return all;
+  }
+
+  void keep_aspect_ratio(const Term& x, std::vector<ResizedAxis>& axes) {
+    Ratio common = axes.front().scale;
+    for (const ResizedAxis& axis : axes) {
+      const Term excess = x.counting(0).of(axis.scale.top * common.bottom - common.top * axis.scale.bottom);
+      if (call_.size(policy_ == "not_larger" ? less(excess, 0) : less(0, excess), "which axis decides its scale") != 0)
+        common = axis.scale;
+    }
+    for (ResizedAxis& axis : axes) {
+      axis.scale = common;
+      axis.points = floor_div(x.size(axis.axis) * common.top * 2 + common.bottom, common.bottom * 2);
+    }
+  }
+
+  // Point y lies at (slope * y + offset) / unit, which is above -1.
+  SourcePlace scaled_place(const Term& x, const ResizedAxis& axis) const {
+    const auto& [p, q] = axis.scale;
+    const Dim length = x.size(axis.axis);
+    Dim slope = q * 2, offset = q - p, unit = p * 2;
+    if (mapping_ == "asymmetric") offset = 0;
+    if (mapping_ == "tf_half_pixel_for_nn") offset = q;
+    if (mapping_ == "half_pixel_symmetric") offset = offset + length * p - axis.points * q;
+    if (mapping_ == "pytorch_half_pixel") offset = offset * min(max(axis.points - 1, 0), 1);
+    if (mapping_ == "align_corners") std::tie(slope, offset, unit) = std::tuple(length - 1, 0, max(axis.points - 1, 1));
+    x.expect_at_most(slope * axis.points + offset + unit, INT32_MAX, "its sizes are too large");
+    const Term shifted = x.counting(axis.points) * slope + (offset + unit), next = shifted / unit;
+    return {next - 1, shifted - next * unit, shifted.of(unit)};
+  }
+
+  static SourcePlace cropped_place(const Term& x, const ResizedAxis& axis) {
+    const Term start = axis.crop->slice(0, 0, 1), width = axis.crop->slice(0, 1, 1) - start,
+               last = start.of(x.size(axis.axis) - 1);
+    const Term steps = start.of(axis.points - 1), y = x.counting(axis.points).to(kFloat);
+    const Term place = select(equal(steps, 0), width * last * 0.5, y * width * last / steps) + start * last;
+    const Term inside = clamp(place, 0, last);
+    // A division that is a last bit off must not push the last point out.
+    return {floor(inside).to(kInt), inside - floor(inside), place.fill(1), less(last * 0x1p-21, abs(place - inside))};
+  }
+
+  Term copied(const Term& x, const ResizedAxis& axis, const SourcePlace& place) {
+    const bool shrinks =
+        old_ && call_.size(less(place.whole.of(axis.scale.top), axis.scale.bottom), "whether it shrinks") != 0;
+    const std::string rounding = old_ ? (shrinks ? "ceil" : "floor") : rounding_;
+    const bool centered = mapping_.find("half_pixel") != std::string::npos && !mapping_.starts_with("tf");
+    const bool repeats = mapping_ == "asymmetric" ? rounding == "floor" : centered && rounding.starts_with("round");
+    if (repeats && axis.scale.bottom == 1 && axis.points == x.size(axis.axis) * axis.scale.top)
+      return x.repeat(axis.axis, axis.scale.top);
+
+    const Term up = rounding == "floor"               ? less(place.part, 0)
+                    : rounding == "ceil"              ? less(0, place.part)
+                    : rounding == "round_prefer_ceil" ? !less(place.part * 2, place.unit)
+                                                      : less(place.unit, place.part * 2);
+    return x.take(axis.axis, clamp(place.whole + up.to(kInt), 0, x.size(axis.axis) - 1));
+  }
+
+  // With antialias, the filter is stretched by as much as the axis shrinks.
+  Term interpolated(const Term& x, const ResizedAxis& axis, const SourcePlace& place) const {
+    const Dim last = x.size(axis.axis) - 1,
+              stretched = antialias_ ? max(axis.scale.top, axis.scale.bottom) : axis.scale.top;
+    const int radius = mode_ == "cubic" ? 2 : 1;
+    const Dim reach = antialias_ ? ceil_div(stretched * radius, axis.scale.top) : radius;
+    const Term tap = x.counting(reach * 2) - (reach - 1), index = place.whole.reshape(1, 1, {1}) + tap;
+    Term distance = abs(tap.to(kFloat) - (place.part.to(kFloat) / place.unit.to(kFloat)).reshape(1, 1, {1}));
+    if (antialias_) distance = distance * axis.scale.top / stretched;
+    Term weights = mode_ == "cubic" ? cubic_weight(distance, cubic_a_) : maximum(1 - distance, 0);
+    if (exclude_outside_) weights = select(less(index, 0) | less(last, index), 0, weights);
+    if (exclude_outside_ || antialias_) weights = weights / weights.sum({1});
+    const Term y = resample(x.three_axes(axis.axis, axis.axis + 1), clamp(index, 0, last).reshape(0, 0, {1}),
+                            weights.reshape(0, 0, {1}));
+    return y.reshape(joined({x.shape(0, axis.axis), {axis.points}, x.shape(axis.axis + 1, x.rank())}));
+  }
+
+  Call& call_;
+  bool old_;  // as Upsample
+  std::string mode_, mapping_, rounding_, policy_;
+  bool antialias_, exclude_outside_;
+  float cubic_a_, fill_;
+};
+
+void import_resize(Call& call) { call.give(Resizer(call).result()); }
+
+}  // namespace
+
+Term cubic_weight(const Term& distance, float a) {
+  const Term near = (distance * (a + 2) - (a + 3)) * distance * distance + 1,
+             far = (((distance - 5) * distance + 8) * distance - 4) * a;
+  return select(less(distance, 1), near, select(less(distance, 2), far, 0));
+}
+
+Term resample(const Term& x, const Term& indices, const Term& weights) {
+  const Term table = weights.broadcast(indices.shape());
+  return x.at(x.builder().add_node(kFloat, {x.size(0), indices.size(1), x.size(2)}, {x.id(), indices.id(), table.id()},
+                                   op::Resample{}));
+}
+
+Operators resize_operators() { return {{"Resize", import_resize}, {"Upsample", import_resize, 7}}; }
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,36 @@
+// Which operators there are. Each file in this folder lists those that it imports.
+#pragma once
+
+#include "sdk/converter/import/onnx/call.hpp"
+
+namespace ingot::converter::onnx {
+
+constexpr int kNewestOpset = 27;
+
+struct Operator {
+  std::string_view name;
+  void (*import)(Call& call);
+  int since = 1;  // older versions differ in a way that their attributes and inputs wouldn't show
+};
+using Operators = std::vector<Operator>;
+
+Operators activation_operators();
+Operators arithmetic_operators();
+Operators attention_operators();
+Operators grid_sample_operators();
+Operators indexing_operators();
+Operators norm_operators();
+Operators product_operators();
+Operators quantized_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators selection_operators();
+Operators shape_operators();
+Operators slicing_operators();
+Operators window_operators();
+Operators contrib_operators();  // of the domain com.microsoft
+
+// Refuses one that we lack.
+const Operator& find_operator(const Operation& operation, int64_t opset);
+
+}  // namespace ingot::converter::onnx

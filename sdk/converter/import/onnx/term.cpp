@@ -1,0 +1,170 @@
+#include "sdk/converter/import/onnx/term.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ingot::converter::onnx {
+namespace {
+
+Term as_term(const Argument& argument, const Term& like) {
+  if (const auto* size = std::get_if<Dim>(&argument.value)) return like.of(*size);
+  const auto* number = std::get_if<long double>(&argument.value);
+  return number != nullptr ? like.fill(*number) : std::get<Term>(argument.value);
+}
+
+// An operand that equals `neutral` changes nothing, but for the shape. The first may be it too if the two commute.
+Term combine(Opcode opcode, const Argument& a, const Argument& b, long double neutral = NAN, bool commutes = false) {
+  const Term& like = std::get<Term>(std::holds_alternative<Term>(a.value) ? a.value : b.value);
+  const Term x = as_term(a, like), y = as_term(b, like);
+  const Term result = x.at(x.builder().apply(opcode, {x.id(), y.id()}));
+  if (y.number() == neutral) return x.broadcast(result.shape());
+  return commutes && x.number() == neutral ? y.broadcast(result.shape()) : result;
+}
+
+}  // namespace
+
+std::vector<int> axes_between(int begin, int end) {
+  std::vector<int> axes(std::max(end - begin, 0));
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
+Shape joined(std::initializer_list<Shape> parts) {
+  Shape all;
+  for (const Shape& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+Term::Term(GraphBuilder& builder, ValueId id) : builder_(&builder), id_(id) {
+  if (id == kNoValue) throw Refusal{};
+}
+
+Shape Term::shape(int begin, int end) const {
+  if (begin < 0 || begin > end || end > rank()) refuse(describe(), " has too few axes");
+  return {node().shape.begin() + begin, node().shape.begin() + end};
+}
+
+std::optional<long double> Term::number() const {
+  const auto* filled = node().as<op::Fill>();
+  return filled != nullptr ? std::optional(filled->value) : std::nullopt;
+}
+
+int Term::axis(int64_t number, int extra) const {
+  const int limit = rank() + extra;
+  if (number < -limit || number >= limit) refuse("axis ", number, " doesn't suit ", describe());
+  return static_cast<int>(number < 0 ? number + limit : number);
+}
+
+std::vector<int> Term::axes(const std::vector<int64_t>& numbers, int extra) const {
+  std::vector<int> all;
+  for (const int64_t number : numbers) {
+    if (std::count(all.begin(), all.end(), axis(number, extra)) > 0) refuse("it names axis ", number, " twice");
+    all.push_back(axis(number, extra));
+  }
+  return all;
+}
+
+const Term& Term::with_rank(int least, int most) const {
+  if (rank() < least || rank() > most)
+    refuse("it takes ", least, least == most ? "" : ingot::concat(" to ", most), " axes, not ", describe());
+  return *this;
+}
+
+int64_t Term::fixed_size(int axis_number) const {
+  const std::optional<int64_t> fixed = size(axis_number).constant();
+  if (!fixed) refuse("axis ", axis_number, " of ", describe(), " must be fixed. Pin it with --dim");
+  return *fixed;
+}
+
+Term Term::of(const Dim& size) const {
+  return size.constant() && !size.is_vast() ? fill(*size.constant()) : at(builder_->size_value(size)).to(type());
+}
+
+Term Term::counting(const Dim& count, int trailing) const {
+  return at(builder_->iota(count)).reshape(joined({{count}, Shape(trailing, 1)}));
+}
+
+Term Term::to(ElementType type) const {
+  const bool widened =
+      node().is<op::Cast>() && this->type() == kFloat && is_float(type) && at(node().inputs[0]).type() == type;
+  return at(widened ? node().inputs[0] : builder_->cast(id_, type));
+}
+
+Term Term::reshape(int begin, int end, const Shape& sizes) const {
+  return reshape(joined({shape(0, begin), sizes, shape(end, rank())}));
+}
+
+Term Term::move_axis(int from, int to) const {
+  std::vector<int> order = axes_between(0, rank());
+  order.erase(order.begin() + axis(from));
+  order.insert(order.begin() + axis(to), axis(from));
+  return transpose(std::move(order));
+}
+
+Term Term::repeat(int axis, const Dim& times) const {
+  if (times == 1) return *this;
+  const Term column = reshape(axis + 1, axis + 1, {1});
+  Shape wide = column.shape();
+  wide[axis + 1] = times;
+  return column.broadcast(wide).reshape(axis, axis + 2, {size(axis) * times});
+}
+
+Term Term::pad(int axis, const Dim& before, const Dim& after, const Term& value) const {
+  const auto margin = [&](const Dim& width) {
+    Shape sizes = shape();
+    sizes[this->axis(axis)] = width;
+    return value.broadcast(sizes);
+  };
+  return concatenate({margin(before), *this, margin(after)}, axis);
+}
+
+Term Term::take(int axis, const Term& indices) const {
+  Shape line(rank(), 1);
+  line[axis] = indices.count();
+  return gather(axis, indices.reshape(line)).reshape(axis, axis + 1, indices.shape());
+}
+
+void Term::expect_equal(const Dim& a, const Dim& b, std::string_view reason) const {
+  const auto& dimensions = builder_->graph().dimensions;
+  if (!builder_->expect_equal(a, b)) refuse(reason, " (", a.text(dimensions), " is not ", b.text(dimensions), ")");
+}
+
+void Term::expect_at_most(const Dim& a, const Dim& b, std::string_view reason) const {
+  const auto& dimensions = builder_->graph().dimensions;
+  if (!builder_->expect_at_most(a, b)) refuse(reason, " (", a.text(dimensions), " is above ", b.text(dimensions), ")");
+}
+
+Term operator+(const Argument& a, const Argument& b) { return combine(Opcode::add, a, b, 0, true); }
+Term operator-(const Argument& a, const Argument& b) { return combine(Opcode::subtract, a, b, 0); }
+Term operator*(const Argument& a, const Argument& b) { return combine(Opcode::multiply, a, b, 1, true); }
+Term operator/(const Argument& a, const Argument& b) { return combine(Opcode::divide, a, b, 1); }
+Term operator&(const Argument& a, const Argument& b) { return combine(Opcode::bit_and, a, b); }
+Term operator|(const Argument& a, const Argument& b) { return combine(Opcode::bit_or, a, b, 0, true); }
+Term operator^(const Argument& a, const Argument& b) { return combine(Opcode::bit_xor, a, b); }
+Term less(const Argument& a, const Argument& b) { return combine(Opcode::less, a, b); }
+Term equal(const Argument& a, const Argument& b) { return combine(Opcode::equal, a, b); }
+Term maximum(const Argument& a, const Argument& b) { return combine(Opcode::maximum, a, b); }
+Term minimum(const Argument& a, const Argument& b) { return combine(Opcode::minimum, a, b); }
+
+Term at_most(const Argument& a, const Argument& b) {
+  const Term below = less(a, b);
+  return below | equal(a, b);
+}
+
+Term select(const Term& condition, const Argument& yes, const Argument& no) {
+  if (condition.node().applies(Opcode::bit_xor) && condition.at(condition.node().inputs[1]).number() == 1)
+    return select(condition.at(condition.node().inputs[0]), no, yes);
+  const auto* given = std::get_if<Term>(std::holds_alternative<Term>(yes.value) ? &yes.value : &no.value);
+  const Term like = given != nullptr ? *given : condition.at(condition.builder().fill(0, kFloat));
+  const Term a = as_term(yes, like), b = as_term(no, like);
+  const Term result = a.at(a.builder().apply(Opcode::select, {condition.id(), a.id(), b.id()}));
+  return condition.number() ? (condition.number() != 0 ? a : b).broadcast(result.shape()) : result;
+}
+
+Term concatenate(const std::vector<Term>& parts, int axis) {
+  std::vector<ValueId> ids;
+  for (const Term& part : parts) ids.push_back(part.id());
+  return parts.at(0).at(parts[0].builder().concat(std::move(ids), axis));
+}
+
+}  // namespace ingot::converter::onnx

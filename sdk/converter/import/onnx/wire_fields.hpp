@@ -1,0 +1,18 @@
+// The fields of an ONNX file as they lie in its bytes. The schema that we build with may be older than the file, and
+// protobuf passes over what its schema lacks.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "model_format/status.hpp"
+
+namespace ingot::converter::onnx {
+
+// Refuses a model with a field that could change its meaning and that we don't read.
+Status check_fields(std::string_view model);
+
+// The contents of a message's fields with this number.
+std::vector<std::string_view> fields_numbered(std::string_view message, int number);
+
+}  // namespace ingot::converter::onnx
