@@ -25,7 +25,7 @@ for group in "${@:-build}"; do
     rocm) command -v hipcc >/dev/null || packages+=(clang-19 lld-19 llvm-19) ;;
     test)
       packages+=(ccache doctest-dev libsimde-dev libvulkan1 mesa-vulkan-drivers vulkan-validationlayers python3-venv
-        libboost-context-dev libamdhip64-dev)
+        libboost-context-dev libamdhip64-dev graphviz)
       ;;
     lint)
       packages+=(git python3-venv shellcheck)

@@ -2,23 +2,23 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
 #include "sdk/cli/device_choice.hpp"
-#include "sdk/io/npy.hpp"
+#include "sdk/cli/input_arrays.hpp"
 
 namespace ingot::cli {
 
-using Arrays = std::map<std::string, io::Array>;
-
 bool is_decoder(const sdk::Model& model);
 
-// Runs the model once, and gives its outputs. It may be called again.
-using ArrayRun = std::function<Result<Arrays>()>;
+struct ArrayRun {
+  std::shared_ptr<sdk::Executor> executor;
+  std::function<Status()> run;              // may be called again
+  std::function<Result<Arrays>()> outputs;  // once after a run
+};
 
 // `inputs` are NAME=FILE.npy. The executor's bounds are those of the arrays. A decoder takes input_ids [1, T], and
 // gives logits [1, T, vocabulary].
-Result<ArrayRun> prepare_run(const std::string& file, const std::vector<std::string>& inputs,
-                             const sdk::Device& device);
+Result<ArrayRun> prepare_run(const std::string& file, const std::vector<std::string>& inputs, const sdk::Device& device,
+                             const ingot_executor_options& options = sdk::defaults<ingot_executor_options>());
 
 }  // namespace ingot::cli

@@ -8,6 +8,7 @@
 
 #include "sdk/cli/array_run.hpp"
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/trace.hpp"
 #include "sdk/text/sequence.hpp"
 
 namespace ingot::cli {
@@ -20,6 +21,7 @@ struct BenchOptions {
   std::string file;
   int64_t prompt_tokens = 512, new_tokens = 128, sequences = 1, repeat = 3;
   std::vector<std::string> inputs;
+  std::optional<std::string> trace;
   DeviceChoice device;
   bool json = false;
 };
@@ -40,7 +42,14 @@ double warm_median(std::vector<double> values) {
   return (values[values.size() / 2] + values[(values.size() + 1) / 2]) / 2;
 }
 
-Result<sdk::Executor> executor_for(const sdk::Model& model, const sdk::Device& device, const BenchOptions& options) {
+ingot_executor_options executor_options(const Trace* trace) {
+  auto options = sdk::defaults<ingot_executor_options>();
+  options.time_steps = trace != nullptr ? 1 : 0;
+  return options;
+}
+
+Result<sdk::Executor> executor_for(const sdk::Model& model, const sdk::Device& device, const BenchOptions& options,
+                                   const Trace* trace) {
   const int64_t length = options.prompt_tokens + options.new_tokens;
   INGOT_ASSIGN(const auto context, checked(model.dimension("context")));
   if (length > context.max) {
@@ -49,7 +58,8 @@ Result<sdk::Executor> executor_for(const sdk::Model& model, const sdk::Device& d
                  ". Lower --prompt-tokens or --new-tokens, or convert the model with a larger --max-context.");
   }
   return checked(sdk::Executor::create(
-      model, device, {{"context", length}, {"sequences", options.sequences}, {"rows", options.sequences}}));
+      model, device, {{"context", length}, {"sequences", options.sequences}, {"rows", options.sequences}},
+      executor_options(trace)));
 }
 
 // Which tokens they are makes no difference to the time, so none is sampled.
@@ -63,8 +73,8 @@ Status feed(const std::vector<Sequence*>& sequences, int64_t tokens) {
 }
 
 Status time_decoder(const sdk::Model& model, const sdk::Device& device, const BenchOptions& options, Stopwatch& watch,
-                    Json& figures) {
-  INGOT_ASSIGN(const sdk::Executor executor, executor_for(model, device, options));
+                    Json& figures, Trace* trace) {
+  INGOT_ASSIGN(sdk::Executor executor, executor_for(model, device, options, trace));
   std::vector<Sequence> owned;
   std::vector<Sequence*> sequences;
   owned.reserve(options.sequences);
@@ -80,9 +90,11 @@ Status time_decoder(const sdk::Model& model, const sdk::Device& device, const Be
     watch.lap();
     INGOT_TRY(feed(sequences, options.prompt_tokens));
     prefill.push_back(static_cast<double>(options.prompt_tokens * options.sequences) / watch.lap());
+    if (trace != nullptr && pass > 0) trace->add_run("last part of the prompt", executor);
     const int64_t tokens = pass == 0 ? std::min<int64_t>(options.new_tokens, 2) : options.new_tokens;
     for (int64_t token = 0; token < tokens; ++token) INGOT_TRY(feed(sequences, 1));
     decode.push_back(static_cast<double>(tokens * options.sequences) / watch.lap());
+    if (trace != nullptr && pass > 0) trace->add_run("last token", executor);
   }
   figures["prefill_tokens_per_s"] = warm_median(prefill);
   figures["decode_tokens_per_s"] = warm_median(decode);
@@ -92,13 +104,15 @@ Status time_decoder(const sdk::Model& model, const sdk::Device& device, const Be
   return {};
 }
 
-Status time_arrays(const sdk::Device& device, const BenchOptions& options, Stopwatch& watch, Json& figures) {
-  INGOT_ASSIGN(const ArrayRun run_model, prepare_run(options.file, options.inputs, device));
+Status time_arrays(const sdk::Device& device, const BenchOptions& options, Stopwatch& watch, Json& figures,
+                   Trace* trace) {
+  INGOT_ASSIGN(const ArrayRun model, prepare_run(options.file, options.inputs, device, executor_options(trace)));
   figures["load_ms"] = watch.lap() * 1000;
   std::vector<double> latencies;
   for (int64_t pass = 0; pass <= options.repeat; ++pass) {
-    INGOT_TRY(run_model().status());
+    INGOT_TRY(model.run());
     latencies.push_back(watch.lap() * 1000);
+    if (trace != nullptr && pass > 0) trace->add_run(concat("run ", pass), *model.executor);
   }
   figures["latency_ms"] = warm_median(latencies);
   return {};
@@ -109,11 +123,20 @@ Status bench(const BenchOptions& options) {
   INGOT_ASSIGN(const auto model, checked(sdk::Model::open(options.file)));
   INGOT_ASSIGN(const auto device, options.device.open());
   Json figures = {{"device", describe(device)}};
-  INGOT_TRY(is_decoder(model) && options.inputs.empty() ? time_decoder(model, device, options, watch, figures)
-                                                        : time_arrays(device, options, watch, figures));
+  const auto measure = [&](Json& results, Trace* trace) {
+    return is_decoder(model) && options.inputs.empty() ? time_decoder(model, device, options, watch, results, trace)
+                                                       : time_arrays(device, options, watch, results, trace);
+  };
+  INGOT_TRY(measure(figures, nullptr));
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
   figures["peak_rss_bytes"] = int64_t{usage.ru_maxrss} * 1024;
+  if (options.trace) {  // in passes of its own, as timing the steps slows a GPU
+    Trace trace;
+    Json slowed;
+    INGOT_TRY(measure(slowed, &trace));
+    INGOT_TRY(trace.write(*options.trace, describe(device)));
+  }
   if (options.json) return print_json(figures);
 
   std::string table;
@@ -140,6 +163,7 @@ Command bench_command() {
                    {"--sequences", &options->sequences, "Sequences to run together", false, 1, kMost},
                    {"--input", &options->inputs, "NAME=X.npy, as for `run`: times whole runs instead"},
                    {"--repeat", &options->repeat, "Timed passes", false, 1, kMost},
+                   {"--trace", &options->trace, "Write the time of each step to this JSON file, for Perfetto"},
                    {"--json", &options->json, "Print the figures as JSON"}},
                   [options] { return bench(*options); }};
   options->device.add_to(command.options);

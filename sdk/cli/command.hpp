@@ -45,6 +45,7 @@ Command run_command();
 Command tokenize_command();
 Command embed_command();
 Command eval_command();
+Command compare_command();
 Command bench_command();
 Command inspect_command();
 Command verify_command();

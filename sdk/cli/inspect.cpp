@@ -9,6 +9,7 @@
 #include "sdk/backends/backends.hpp"
 #include "sdk/cli/command.hpp"
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/schedule_text.hpp"
 #include "sdk/runtime/memory_plan.hpp"
 
 namespace ingot::cli {
@@ -19,51 +20,8 @@ using format::Schedule;
 
 struct InspectOptions {
   std::string file;
-  bool json = false;
+  bool json = false, dot = false;
 };
-
-std::string size_text(const Schedule& schedule, SizeId id, int depth = 0) {
-  const Size& size = schedule.sizes[id];
-  if (size.op == SizeOp::constant) return concat(size.a);
-  if (size.op == SizeOp::dimension) return schedule.dimensions[size.a].name;
-  if (depth > 6) return "...";
-  const std::string a = size_text(schedule, static_cast<SizeId>(size.a), depth + 1),
-                    b = size_text(schedule, size.b, depth + 1);
-  return size.op == SizeOp::add ? concat("(", a, " + ", b, ")") : concat(a, " * ", b);
-}
-
-// "f32 [tokens, 576]"
-std::string form_of(const Schedule& schedule, format::TensorId id) {
-  std::vector<std::string> sizes;
-  for (const SizeId size : schedule.tensors[id].shape) sizes.push_back(size_text(schedule, size));
-  return fmt::format("{} [{}]", name_of(schedule.tensors[id].type), fmt::join(sizes, ", "));
-}
-
-std::string details_of(const Schedule& /*schedule*/, const format::Fused& step) {
-  const auto& instructions = step.program.instructions;
-  const auto reductions =
-      std::count_if(instructions.begin(), instructions.end(), [](Instruction i) { return is_reduction(i.op); });
-  return concat(instructions.size(), " instructions", reductions == 0 ? "" : concat(", ", reductions, " reducing"));
-}
-
-std::string part(format::TensorId id, const char* name) { return id == format::kNoTensor ? "" : concat(", ", name); }
-
-std::string details_of(const Schedule& schedule, const format::MatMul& step) {
-  return concat("weights ", form_of(schedule, step.weights), part(step.norm, "norm"),
-                step.activation_block == 0 ? "" : concat(", i8 activations in blocks of ", step.activation_block),
-                part(step.bias, "bias"), step.gate == Gate::none ? "" : ", SwiGLU", part(step.residual, "residual"));
-}
-
-std::string details_of(const Schedule& schedule, const format::Attention& step) {
-  return concat(step.heads, " heads, cache ", form_of(schedule, step.cache), part(step.key_norm, "norm"),
-                part(step.rotary, "rotary"), part(step.key_center, "centred keys"),
-                step.window == 0 ? "" : concat(", window of ", step.window));
-}
-
-template <class Kernel>
-std::string details_of(const Schedule& /*schedule*/, const Kernel& /*step*/) {
-  return "";
-}
 
 Json describe_tensors(const Schedule& schedule, const std::vector<format::TensorId>& ids) {
   Json list = Json::array();
@@ -72,7 +30,7 @@ Json describe_tensors(const Schedule& schedule, const std::vector<format::Tensor
     Json shape = Json::array();
     for (const SizeId size : tensor.shape) {
       shape.push_back(schedule.sizes[size].op == SizeOp::constant ? Json(schedule.sizes[size].a)
-                                                                  : Json(size_text(schedule, size)));
+                                                                  : Json(schedule.all_sizes().text(size)));
     }
     list.push_back({{"name", tensor.name}, {"type", name_of(tensor.type)}, {"shape", shape}});
   }
@@ -87,15 +45,22 @@ std::string metadata_text(const format::Metadata& entry) {
   return plain ? std::string(text) : concat("(", human_bytes(text.size()), ")");
 }
 
-std::string details_of(const Schedule& schedule, const format::Step& step) {
-  return std::visit([&](const auto& kernel) { return details_of(schedule, kernel); }, step.kernel);
+std::string condition_text(const Schedule& schedule, const format::Condition& condition) {
+  return concat(schedule.all_sizes().text(condition.left), condition.or_less ? " <= " : " = ",
+                schedule.all_sizes().text(condition.right), ", for ", condition.origin);
 }
 
 Json as_json(const format::ModelFile& file, const runtime::MemoryPlan& plan) {
   const Schedule& schedule = file.schedule();
-  Json dimensions = Json::array(), steps = Json::array(), metadata = Json::object();
+  Json dimensions = Json::array(), conditions = Json::array(), steps = Json::array(), metadata = Json::object();
   for (const Dimension& d : schedule.dimensions)
-    dimensions.push_back({{"name", d.name}, {"min", d.min}, {"max", d.max}, {"default_bound", d.default_bound}});
+    dimensions.push_back({{"name", d.name},
+                          {"min", d.min},
+                          {"max", d.max},
+                          {"default_bound", d.default_bound},
+                          {"counted", d.is_counted()}});
+  for (const format::Condition& condition : schedule.conditions)
+    conditions.push_back(condition_text(schedule, condition));
   for (const format::Step& step : schedule.program.steps)
     steps.push_back({{"kernel", family_of(step)}, {"name", step.name}, {"details", details_of(schedule, step)}});
   for (const format::Metadata& entry : file.metadata()) metadata[entry.key] = metadata_text(entry);
@@ -108,6 +73,7 @@ Json as_json(const format::ModelFile& file, const runtime::MemoryPlan& plan) {
           {"inputs", describe_tensors(schedule, schedule.program.inputs)},
           {"outputs", describe_tensors(schedule, schedule.program.outputs)},
           {"dimensions", dimensions},
+          {"conditions", conditions},
           {"metadata", metadata},
           {"programs", Json::array({{{"name", schedule.program.name}, {"steps", steps}}})}};
 }
@@ -117,7 +83,7 @@ std::string as_text(const format::ModelFile& file, const runtime::MemoryPlan& pl
   std::string text =
       fmt::format("{}: format version {}, {}\n", file.path(), format::kFormatVersion, human_bytes(file.file_bytes()));
   const auto line = [&](std::string_view name, std::string_view value) {
-    text += fmt::format("  {:<16} {}\n", name, value);
+    text += fmt::format("  {:<16} {}\n", printable(name), printable(value));
   };
   for (const format::Metadata& entry : file.metadata()) line(entry.key, metadata_text(entry));
   text += "\nInputs\n";
@@ -125,11 +91,16 @@ std::string as_text(const format::ModelFile& file, const runtime::MemoryPlan& pl
   text += "\nOutputs\n";
   for (const format::TensorId id : schedule.program.outputs) line(schedule.tensors[id].name, form_of(schedule, id));
   text += "\nDimensions\n";
-  for (const Dimension& d : schedule.dimensions)
-    line(d.name, concat(d.min, " to ", d.max, ", planned for ", d.default_bound, " by default"));
+  for (const Dimension& d : schedule.dimensions) {
+    line(d.name, d.is_counted() ? "counted by the run, up to " + schedule.all_sizes().text(d.limit)
+                                : concat(d.min, " to ", d.max, ", planned for ", d.default_bound, " by default"));
+  }
+  for (const format::Condition& condition : schedule.conditions)
+    text += concat("  ", printable(condition_text(schedule, condition)), "\n");
   text += concat("\nSchedule (", schedule.program.steps.size(), " steps)\n");
   for (const format::Step& step : schedule.program.steps)
-    text += fmt::format("  {:<10} {}: {}\n", family_of(step), step.name, details_of(schedule, step));
+    text +=
+        fmt::format("  {:<10} {}: {}\n", family_of(step), printable(step.name), printable(details_of(schedule, step)));
   text += "\nMemory, on the CPU at the default bounds\n";
   line("weights", human_bytes(file.weight_bytes()));
   line("state", human_bytes(plan.state_bytes));
@@ -140,6 +111,10 @@ std::string as_text(const format::ModelFile& file, const runtime::MemoryPlan& pl
 
 Status inspect(const InspectOptions& options) {
   INGOT_ASSIGN(const auto file, format::ModelFile::open(options.file));
+  if (options.dot) {
+    const std::string drawing = drawing_of(file->schedule());
+    return options.json ? print_json({{"dot", drawing}}) : print(drawing);
+  }
   INGOT_ASSIGN(const auto device, backends::open_device("cpu", {.threads = 1}));
   INGOT_ASSIGN(const auto bounds, runtime::resolve_bounds(file->schedule(), {}));
   INGOT_ASSIGN(const auto plan, runtime::plan_memory(file->schedule(), bounds, *device).at(options.file));
@@ -152,7 +127,9 @@ Command inspect_command() {
   const auto options = std::make_shared<InspectOptions>();
   return {"inspect",
           "Show a model's inputs, outputs, schedule and memory",
-          {{"FILE", &options->file, "The model", true}, {"--json", &options->json, "Print it as JSON"}},
+          {{"FILE", &options->file, "The model", true},
+           {"--dot", &options->dot, "Draw the schedule instead, for Graphviz"},
+           {"--json", &options->json, "Print it as JSON"}},
           [options] { return inspect(*options); }};
 }
 

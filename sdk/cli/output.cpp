@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model_format/mapped_file.hpp"
+#include "sdk/text/unicode.hpp"
 
 namespace ingot::cli {
 
@@ -22,6 +23,18 @@ Status print_json(const nlohmann::ordered_json& value) {
 void note(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
   std::fputc('\n', stderr);
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const text::Character c = text::first_character(text);
+    const bool plain = c.form == text::Character::Form::valid && c.code >= ' ' && (c.code < 0x7F || c.code > 0x9F);
+    for (const char byte : text.substr(0, c.size))
+      shown += plain ? std::string(1, byte) : fmt::format("\\x{:02x}", static_cast<uint8_t>(byte));
+    text.remove_prefix(c.size);
+  }
+  return shown;
 }
 
 std::string human_bytes(uint64_t bytes) {

@@ -19,6 +19,9 @@ Status print_json(const nlohmann::ordered_json& value);
 // Writes a line to standard error.
 void note(std::string_view text);
 
+// A name from a file, safe to show: control characters, and bytes that aren't UTF-8, become \x1b and the like.
+std::string printable(std::string_view text);
+
 // "136.2 MB"
 std::string human_bytes(uint64_t bytes);
 

@@ -31,8 +31,9 @@ Result<std::map<std::string, std::string>> paths_for(const Arrays& outputs, cons
 
 Status run(const RunOptions& options) {
   INGOT_ASSIGN(const auto device, options.device.open());
-  INGOT_ASSIGN(const ArrayRun run_model, prepare_run(options.file, options.inputs, device));
-  INGOT_ASSIGN(const Arrays outputs, run_model());
+  INGOT_ASSIGN(const ArrayRun model, prepare_run(options.file, options.inputs, device));
+  INGOT_TRY(model.run());
+  INGOT_ASSIGN(const Arrays outputs, model.outputs());
   INGOT_ASSIGN(const auto paths, paths_for(outputs, options.output_folder));
   if (std::error_code problem; !std::filesystem::create_directories(options.output_folder, problem) && problem) {
     return error(Code::io_error, "cannot create ", options.output_folder, ": ", problem.message());

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.oracles.checkpoints import CACHE
+from tests.oracles.cache import CACHE
 
 VERSION = "0.3.38"
 FOLDER = CACHE / f"llama-cpp-{VERSION}"

@@ -9,7 +9,6 @@ python -m tests.bench.speed
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+from tests.bench.figures import summary
 from tests.bench.peer import Peer, Settings, Speed
 from tests.bench.peer_build import VERSION
 from tests.oracles.checkpoints import REAL_MODEL, real_checkpoint
@@ -65,10 +65,6 @@ def measure_ingot(arguments: argparse.Namespace, model: Path) -> Speed:
     command += ["--prompt-tokens", arguments.prompt_tokens, "--new-tokens", arguments.new_tokens]
     figures = json.loads(subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout)
     return Speed(figures["prefill_tokens_per_s"], figures["decode_tokens_per_s"])
-
-
-def summary(values: list[float], digits: int) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def compare(arguments: argparse.Namespace, scratch: Path) -> None:

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import os
 import shutil
-import tempfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from tests.oracles.cache import cached_folder
 from tests.oracles.cases import Case, Config
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot"
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_TEXT = (
     "The foundry opened in 1872, on the north bank of the river. Its workers poured molten iron into moulds of sand,"
@@ -37,17 +35,7 @@ class Oracle:
 def _cached(name: str, identity: str, make: Callable[[Path], None]) -> Path:
     """A folder that `make` has filled. It is made again when this code or the libraries change."""
     sources = [Path(__file__).with_name(file).read_text() for file in ("checkpoints.py", "reference.py")]
-    key = hashlib.sha256(repr([identity, sources, version("transformers"), version("torch")]).encode()).hexdigest()
-    folder = CACHE / "oracles" / f"{name}-{key[:12]}"
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch, name)
-            draft.mkdir()
-            make(draft)
-            if not folder.exists():  # another run may have been quicker
-                draft.rename(folder)
-    return folder
+    return cached_folder(name, [identity, sources, version("transformers"), version("torch")], make)
 
 
 def _save_answers(path: Path, folder: Path, config: Config, misreading: Config, input_ids: NDArray[np.int64]) -> None:

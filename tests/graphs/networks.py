@@ -1,0 +1,61 @@
+"""Real networks as ONNX files, with inputs for them. They are exported on first use, and kept between runs."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from tests.graphs.runner import Array
+from tests.oracles.cache import cached_folder
+
+
+@dataclass(frozen=True)
+class Network:
+    shape: tuple[int, ...]
+    small_shape: tuple[int, ...]  # for devices that are emulated
+    dynamic: dict[int, str]
+
+
+_PICTURES = {0: "batch", 2: "height", 3: "width"}
+NETWORKS = {
+    "resnet": Network((1, 3, 224, 224), (2, 3, 37, 32), _PICTURES),
+    "vit": Network((1, 3, 224, 224), (1, 3, 32, 32), {0: "batch"}),
+    "minilm": Network((1, 128), (2, 7), {0: "batch", 1: "tokens"}),
+    "whisper": Network((1, 80, 3000), (1, 80, 74), {0: "batch"}),
+    "mobilenet": Network((1, 3, 224, 224), (2, 3, 67, 64), _PICTURES),
+    "detector": Network((1, 3, 640, 640), (1, 3, 64, 96), {2: "height", 3: "width"}),
+}
+# Xenova's all-MiniLM-L6-v2 is ONNX already.
+EXPORTS = [
+    (name, exporter) for name in NETWORKS for exporter in (["hub"] if name == "minilm" else ["torchscript", "dynamo"])
+]
+
+
+def source_of(name: str, exporter: str, small: bool = False) -> Path:
+    if exporter == "hub":
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    network = NETWORKS[name]
+    shape = network.small_shape if small and len(network.dynamic) == 1 else network.shape
+
+    def make(folder: Path) -> None:
+        from tests.graphs.torch_networks import export
+
+        export(name, shape, network.dynamic, exporter == "dynamo", folder / "model.onnx")
+
+    code = Path(__file__).with_name("torch_networks.py").read_text()
+    versions = [version(package) for package in ("torch", "transformers", "onnxscript")]
+    return cached_folder(f"{name}-{exporter}", [shape, network.dynamic, code, versions], make) / "model.onnx"
+
+
+def inputs_for(name: str, small: bool = False) -> dict[str, Array]:
+    shape = NETWORKS[name].small_shape if small else NETWORKS[name].shape
+    random = np.random.default_rng(0)
+    if name != "minilm":
+        return {"x": random.standard_normal(shape, np.float32)}
+    ids = random.integers(1000, 30000, shape)
+    mask = np.ones_like(ids)
+    mask[-1, -3:] = 0
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
