@@ -1,22 +1,28 @@
 #!/usr/bin/env bash
 # Every test, the slow ones and all GPU targets included, and then the figures that the docs quote: accuracy on TEXT,
-# and speed against llama.cpp. Use a machine that is doing nothing else, and that has nvcc 13 and micromamba.
+# and speed against llama.cpp and ONNX Runtime. Use a machine that is doing nothing else, and that has nvcc 13 and
+# micromamba.
 #
-#   tests/full.sh TEXT
+#   tests/full.sh TEXT [NODE_TESTS]
 set -euo pipefail
 
-if [[ $# != 1 || ! -f $1 ]]; then
-  echo "Usage: tests/full.sh TEXT, where TEXT is a file of prose to score, such as the test split of WikiText-2" >&2
+if (($# < 1 || $# > 2)) || [[ ! -f $1 ]]; then
+  echo "Usage: tests/full.sh TEXT [NODE_TESTS]. TEXT is a file of prose to score, such as the test split of WikiText-2." >&2
+  echo "NODE_TESTS is a folder of ONNX's operator tests." >&2
   exit 2
 fi
 text=$(realpath "$1")
+node_tests=${2:+$(realpath "$2")}
 cd "$(dirname "$0")/.."
 
 INGOT_TEST_GRAPHS=600 tests/run.sh -m ""
 
 python=$(tests/environment.sh tests/requirements.txt)/bin/python
+[[ -z $node_tests ]] || "$python" -m tests.graphs.node_tests "$node_tests" --device={reference,cpu,vulkan,sm_87,gfx1103}
 tests/gpu/all_targets.sh
 "$python" -m tests.gpu.mutate
 "$python" -m tests.bench.accuracy --ingot build/test/bin/ingot "$text"
 "$python" -m tests.bench.accuracy --ingot build/test/bin/ingot "$text" --quant w8a8c8 --windows 1 --token-by-token
 "$python" -m tests.bench.speed --ingot build/test/bin/ingot
+"$python" -m tests.bench.graphs networks
+"$python" -m tests.bench.graphs memory

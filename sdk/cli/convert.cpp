@@ -26,7 +26,7 @@ Status add_dimension(converter::OnnxOptions& options, const std::string& text) {
     return problem == std::errc() && stop == text.data() + end && value >= 0 && value <= INT32_MAX;
   };
   Interval range;
-  if (equals == std::string::npos || !number(equals + 1, colon, range.low) ||
+  if (equals == std::string::npos || equals == 0 || !number(equals + 1, colon, range.low) ||
       !number((colon == text.size() ? equals : colon) + 1, text.size(), range.high) || range.low > range.high)
     return error(Code::invalid_argument, "'", text, "' is not NAME=N or NAME=MIN:MAX, with sizes from 0 to ",
                  INT32_MAX);

@@ -11,6 +11,8 @@ from tests.graphs.net import Net, ints
 
 BINDINGS = [{"a": 1, "b": 2, "c": 1}, {"a": 3, "b": 5, "c": 7}, {"a": 2, "b": 11, "c": 4}]
 MOST_ELEMENTS = 20000
+UNARY = ["Relu", "Sigmoid", "Tanh", "Neg", "Abs", "Erf", "LeakyRelu", "HardSwish", "Softplus", "Gelu", "Elu", "Sin"]
+BINARY = ["Add", "Add", "Sub", "Mul", "Div", "Max", "Min", "Where"]
 
 Size = tuple[int, ...]  # in each binding
 T = TypeVar("T")
@@ -78,11 +80,11 @@ class RandomGraph:
         return self.pick(fits or [x.name])
 
     def grow_unary(self, x: Value, axis: int) -> Value:
-        operator = self.pick(["Relu", "Sigmoid", "Tanh", "Neg", "Abs", "Erf", "LeakyRelu", "HardSwish", "Softplus", "Gelu", "Elu", "Sin"])
+        operator = self.pick(UNARY)
         return Value(getattr(self.net, operator)(x.name), x.shape)
 
     def grow_binary(self, x: Value, axis: int) -> Value:
-        n, kind, other = self.net, self.pick(["Add", "Add", "Sub", "Mul", "Div", "Max", "Min", "Where"]), self.partner(x)
+        n, kind, other = self.net, self.pick(BINARY), self.partner(x)
         if kind == "Where":
             return Value(n.Where(n.Less(x.name, other), x.name, other), x.shape)
         if kind == "Div":

@@ -63,16 +63,19 @@ def test_negative_indices_count_from_the_end(agrees, backends):
 def test_resize_follows_the_specification_at_odd_sizes(runner, convert, coordinates):
     n = Net()
     x = n.input("x", 1, 2, "h", "w")
+    # In the symmetric mode ONNX's evaluator misses whole coordinates by a rounding, and is then a pixel off.
+    scales = [1.375, 0.6875] if coordinates == "half_pixel_symmetric" else [1.5, 0.75]
     kinds = [{"mode": "linear"}, {"mode": "cubic"}]
     kinds += [{"nearest_mode": ties} for ties in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")]
     outputs = [
         n.Resize(x, "", *target, coordinate_transformation_mode=coordinates, **kind)
         for kind in kinds
-        for target in ([[1.0, 1.0, 1.5, 0.75]], ["", ints(1, 2, 10, 4)])
+        for target in ([[1.0, 1.0, *scales]], ["", ints(1, 2, 10, 4)])
     ]
     inputs = n.samples(h=5, w=7)
-    expected = onnx.reference.ReferenceEvaluator(n.model(outputs)).run(None, inputs)
-    assert_close(runner.run(convert(n, outputs), inputs), dict(zip(outputs, expected, strict=True)))
+    model = convert(n, outputs)
+    expected = dict(zip(outputs, onnx.reference.ReferenceEvaluator(n.model(outputs)).run(None, inputs), strict=True))
+    assert_close(runner.run(model, inputs), expected)
 
 
 def test_ceil_mode_drops_a_window_in_the_padding_and_leaves_the_overhang_uncounted(runner, convert):

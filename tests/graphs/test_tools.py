@@ -14,11 +14,11 @@ AWKWARD = 'a"]; x -> y [label="\\N &amp; <b>\n\x1b[2J é'
 
 def layers(second_scale=1.0):
     n = Net()
-    x, matrices = n.input("x", "rows", 16), n.random.standard_normal((3, 16, 16)).astype(np.float32)
+    x, matrices = n.input("x", "rows", 16), n.random.normal(0, 0.3, (3, 16, 16)).astype(np.float32)
     matrices[1] *= second_scale
     for name, matrix in zip(("first", "second", AWKWARD), matrices, strict=True):
         x = n.Relu(n.MatMul(x, matrix), name=name)
-    return n, n.Softmax(n.Mul(x, 0.01))
+    return n, n.Softmax(x)
 
 
 def converted_as(runner, folder, name, graph, *options):

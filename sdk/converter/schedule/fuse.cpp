@@ -25,7 +25,10 @@ class Fuser {
     for (ValueId id = graph_.size() - 1; id >= 0; --id) {
       if (!graph_[id].is_leaf() && is_wanted(id)) INGOT_TRY(place(id));
     }
-    for (ValueId id = 0; fusing_ && id < graph_.size(); ++id) merge_readers_of(id);
+    for (ValueId id = 0; fusing_ && id < graph_.size(); ++id) {
+      merge_readers_of(id);
+      merge_writer_of(id);
+    }
     return in_running_order();
   }
 
@@ -64,6 +67,7 @@ class Fuser {
 
   void add_unit(Unit unit) {
     for (const ValueId id : unit.loads) readers_[id].insert(units_.size());
+    for (const ValueId id : unit.group.outputs) writers_[id] = units_.size();
     units_.push_back(std::move(unit));
   }
 
@@ -104,6 +108,14 @@ class Fuser {
         for (auto b = std::next(a); b != readers.end() && !merged; ++b) merged = merge({*a, *b}, kNoValue, false);
       }
     }
+  }
+
+  // A step that was half grown may have loaded more tensors than it can, and so been cut from its other half.
+  void merge_writer_of(ValueId id) {
+    Units parts = fused_readers(id);
+    if (parts.empty() || !writers_.contains(id) || !units_[writers_.at(id)].kernel) return;
+    parts.insert(writers_.at(id));
+    merge(parts, kNoValue, false);
   }
 
   // Whether a value that the group stores comes back to it through another step.
@@ -150,6 +162,7 @@ class Fuser {
 
     for (const UnitId part : parts) {
       for (const ValueId id : units_[part].loads) readers_[id].erase(part);
+      for (const ValueId id : units_[part].group.outputs) writers_.erase(id);
       units_[part] = {};
     }
 
@@ -188,7 +201,8 @@ class Fuser {
   bool fusing_;
   std::map<int, ValueId> counts_;  // by dimension
   std::vector<Unit> units_;
-  std::vector<Units> readers_;   // by value: the steps that load it
+  std::vector<Units> readers_;  // by value: the steps that load it
+  std::map<ValueId, UnitId> writers_;
   std::vector<bool> is_output_;  // or a count
 };
 
