@@ -110,9 +110,7 @@ def main() -> None:
     parser.add_argument("--repeat", type=int, default=5, help="timed runs in a round")
     parser.add_argument("--megabytes", type=int, default=256, help="of each tensor in the memory suite")
     arguments = parser.parse_args()
-    print(
-        f"ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads. Median (lowest to highest)."
-    )
+    print(f"ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads. Median (lowest to highest).")
     with tempfile.TemporaryDirectory() as folder:
         getattr(Bench(arguments, Path(folder)), arguments.suite)()
 

@@ -38,9 +38,14 @@ TEST_CASE_FIXTURE(Layers, "a gate with a bias on one side alone folds") {
 
 TEST_CASE_FIXTURE(Layers, "projections of different inputs stay apart") {
   const ValueId other = apply(Opcode::negate, {x}), first = linear(x, 8), second = linear(other, 8);
-  SUBCASE("concatenated") { result(concat({first, second}, -1)); }
-  SUBCASE("gated") { result(multiply(silu(first), second)); }
-  CHECK(families() == "fused matmul matmul fused");
+  SUBCASE("concatenated") {
+    result(concat({first, second}, -1));
+    CHECK(families() == "fused matmul matmul fused");
+  }
+  SUBCASE("gated") {
+    result(multiply(silu(first), second));
+    CHECK(families() == "fused matmul matmul");  // one's epilogue reads the other
+  }
 }
 
 TEST_CASE_FIXTURE(Layers, "a product with a second reader is left alone") {
@@ -52,7 +57,7 @@ TEST_CASE_FIXTURE(Layers, "a product with a second reader is left alone") {
   SUBCASE("gate") {
     const ValueId up = linear(x, 24);
     result(multiply(silu(product), up));
-    expected = "matmul matmul fused";
+    expected = "matmul fused matmul";
   }
   SUBCASE("concat") {
     result(concat({product, linear(x, 3)}, -1));
@@ -69,13 +74,15 @@ TEST_CASE_FIXTURE(Layers, "a norm with a second reader is left alone") {
 }
 
 TEST_CASE_FIXTURE(Layers, "what comes after a residual or a gate is not moved in front of it") {
+  std::string expected = "matmul";
   SUBCASE("a bias after a gate") {
     const ValueId gate = linear(x, 24, false), up = linear(x, 24, false);
     result(add(multiply(silu(gate), up), weights({24})));
+    expected = "matmul fused";
   }
   SUBCASE("a second bias") { result(add(linear(x, 24), weights({24}))); }
   SUBCASE("a second residual") { result(add(add(linear(x, 24), x), x)); }
-  CHECK(families() == "matmul fused");
+  CHECK(families() == expected);
 }
 
 TEST_CASE_FIXTURE(Layers, "a packed matrix can still be read as a value") {

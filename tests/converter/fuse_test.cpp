@@ -69,13 +69,13 @@ TEST_CASE_FIXTURE(TwoSymbols, "a fused value still reaches a second reader") {
 
 TEST_CASE_FIXTURE(TwoSymbols, "no merge forms a cycle through a matmul") {
   const ValueId before = apply(Opcode::exp, {data({m, n, 5})});
-  result(multiply(before, matmul(before, weights({5, 5}))));
+  result(multiply(before, mean(matmul(before, weights({5, 5})))));
   CHECK(families() == "fused matmul fused");
 }
 
 TEST_CASE_FIXTURE(TwoSymbols, "readers of one input stay apart when a matmul lies between them") {
   const ValueId x = data({m, n, 5});
-  result(multiply(x, matmul(silu(x), weights({5, 5}))));
+  result(multiply(x, mean(matmul(silu(x), weights({5, 5})))));
   CHECK(families() == "fused matmul fused");
 }
 
@@ -138,16 +138,16 @@ TEST_CASE_FIXTURE(TwoSymbols, "the builder keeps its first error, and names the 
   const ValueId x = data({m, 4});
   std::string words;
   SUBCASE("broadcast") {
-    add(x, data({n, 4}));
+    add(x, data({m, 5}));
     words = "don't broadcast";
   }
   SUBCASE("reshape") {
-    reshape(x, {n, 4});
-    words = "[m, 4] can't be reshaped to [n, 4]";
+    reshape(x, {m + 1, 4});
+    words = "[m, 4] can't be reshaped to";
   }
   SUBCASE("slice") {
     slice(x, 1, 2, 3);
-    words = "may reach outside";
+    words = "reaches outside [m, 4]";
   }
   SUBCASE("axis") {
     reduce(Opcode::reduce_sum, x, {2});
@@ -155,7 +155,7 @@ TEST_CASE_FIXTURE(TwoSymbols, "the builder keeps its first error, and names the 
   }
   SUBCASE("type") {
     add(x, data({4}, kF16));
-    words = "doesn't take";
+    words = "is given f32 as input 0, and needs f16";
   }
   result(silu(transpose(x, {0, 0})));
   const auto built = std::move(*this).finish();

@@ -68,7 +68,7 @@ class Detector(nn.Module):  # type: ignore[misc]
         bins, logits = x.flatten(2).split([4 * self.BINS, self.CLASSES], 1)
         shares = bins.reshape(x.shape[0], 4, self.BINS, -1).softmax(2)
         before, after = (shares * torch.arange(self.BINS).view(-1, 1)).sum(2).chunk(2, 1)
-        return torch.cat([(centres - before) * stride, (centres + after) * stride, logits.sigmoid()], 1)
+        return torch.cat([(centres - before) * stride, (centres + after) * stride, (logits - 2).sigmoid()], 1)
 
     def forward(self, image: Tensor) -> Any:
         maps = [self.stem(image)]
@@ -106,7 +106,11 @@ def module_for(name: str, size: int) -> nn.Module:
         return FirstOutput(classifier("google/vit-base-patch16-224"), interpolate_pos_encoding=size != 224)
     if name == "whisper":
         return whisper_encoder(size)
-    return calibrated(torchvision.models.mobilenet_v3_large() if name == "mobilenet" else Detector(), 128)
+    return (
+        calibrated(torchvision.models.mobilenet_v3_large(), 128)
+        if name == "mobilenet"
+        else calibrated(Detector(), size)
+    )
 
 
 def export(name: str, shape: tuple[int, ...], dynamic: dict[int, str], dynamo: bool, path: Path) -> None:

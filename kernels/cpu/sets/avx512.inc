@@ -31,9 +31,15 @@ using DotWeights = Words;
 
 inline DotWeights prepare_dot(Words weights) { return weights ^ 0x80808080U; }
 
+#ifdef INGOT_DOT_TARGET
+INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
+#endif
 inline Ints dot(Ints sums, DotWeights weights, Words activations) {
   return reinterpret_cast<Ints>(_mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sums), reinterpret_cast<__m512i>(weights),
                                                     reinterpret_cast<__m512i>(activations)));
 }
+#ifdef INGOT_DOT_TARGET
+INGOT_END_TARGET
+#endif
 
 #include "kernels/cpu/vector/kernels.inc"

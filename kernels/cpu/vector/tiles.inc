@@ -100,6 +100,10 @@ void multiply_floats(const Tile& tile) {
   float_tile<kType, kFloatRows>(tile);
 }
 
+#ifdef INGOT_DOT_TARGET
+INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
+#endif
+
 // int32 sums over a block, then scaled into f32.
 template <int kRows>
 void integer_tile(const Tile& tile) {
@@ -154,3 +158,7 @@ inline void multiply_integers(const Tile& tile) {
   if (tile.row_count == 2) return integer_tile<2>(tile);
   integer_tile<kIntegerRows>(tile);
 }
+
+#ifdef INGOT_DOT_TARGET
+INGOT_END_TARGET
+#endif
