@@ -19,6 +19,9 @@ ingot_library(ingot_cpu_kernels
   PUBLIC ingot_kernels Threads::Threads)
 # Loops here are written for the compiler to vectorize, which it only does with selects if they can't trap.
 target_compile_options(ingot_cpu_kernels PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -fno-trapping-math)
+# Few processors need this set, so it is kept small.
+set_source_files_properties(cpu/sets/baseline.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
 
 ingot_library(ingot_dispatch
   SOURCES dispatch/attention.cpp dispatch/compiled.cpp dispatch/dispatch.cpp dispatch/fused.cpp dispatch/indexed.cpp

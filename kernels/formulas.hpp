@@ -25,7 +25,7 @@ struct Formula {
   std::array<Term, 24> terms{};
 
   // operands_of(value, opcode, reader) gives a value's operands, or null if it can't be that term. `reader` is -1 for
-  // the root. is_source(value) says whether it can be a source.
+  // the root. is_source(value, source) says whether it can be that source.
   template <class OperandsOf, class IsSource>
   bool match(int root, Sources& bound, const OperandsOf& operands_of, const IsSource& is_source) const {
     bound.fill(-1);
@@ -38,7 +38,7 @@ struct Formula {
                   const IsSource& is_source) const {
     const Term& term = terms[at];
     if (term.op == Opcode::invalid) {
-      if (bound[term.source] == -1 && is_source(value)) bound[term.source] = value;
+      if (bound[term.source] == -1 && is_source(value, term.source)) bound[term.source] = value;
       return bound[term.source] == value;
     }
     const uint8_t* operands = operands_of(value, term.op, reader);

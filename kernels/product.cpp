@@ -3,14 +3,13 @@
 namespace ingot::kernels {
 namespace {
 
-constexpr ElementType kF32 = ElementType::f32;
-
 Status bind_weights(const format::Conv& step, const Binding& binding, ProductStep& bound) {
   const BoundTensor& weights = binding.tensors[step.weights];
   const int64_t depth = bound.depth();
   if (weights.declared->layout != Layout::panels) {
     bound.right.strides = {0, bound.columns * depth, depth, 1};
-    INGOT_ASSIGN(bound.right.region, binding.dense(step.weights, kF32, Checked(step.groups * bound.columns) * depth));
+    INGOT_ASSIGN(bound.right.region,
+                 binding.dense(step.weights, ElementType::f32, Checked(step.groups * bound.columns) * depth));
     return {};
   }
   const int64_t rows = step.groups * round_up(bound.columns, kPanelRows);
@@ -19,7 +18,7 @@ Status bind_weights(const format::Conv& step, const Binding& binding, ProductSte
   if (round_up(weights.shape[0], kPanelRows) != rows ||
       (bound.panel_type == ElementType::i8) != (weights.declared->scales != format::kNoTensor))
     return error(Code::bad_model, "its weights don't match its output");
-  INGOT_ASSIGN(bound.scales, binding.dense(weights.declared->scales, kF32, rows));
+  INGOT_ASSIGN(bound.scales, binding.dense(weights.declared->scales, ElementType::f32, rows));
   return {};
 }
 
@@ -34,7 +33,7 @@ Status require_adjacent(std::initializer_list<const Strided*> operands) {
 
 Result<ProductStep> bind(const format::Conv& step, const Binding& binding) {
   ProductStep bound{.batches = {1, step.groups}};
-  INGOT_ASSIGN(bound.geometry, Geometry::of(step.axes, step.output, kF32, binding));
+  INGOT_ASSIGN(bound.geometry, Geometry::of(step.axes, step.output, ElementType::f32, binding));
   const BoundTensor &weights = binding.tensors[step.weights], &output = binding.tensors[step.output];
   const int64_t width = output.shape.back(), taps = bound.geometry.taps();
   if (step.groups < 1 || width % step.groups != 0 || weights.shape.size() != 2 || weights.shape[1] % taps != 0 ||
@@ -44,18 +43,18 @@ Result<ProductStep> bind(const format::Conv& step, const Binding& binding) {
   bound.columns = width / step.groups;
   INGOT_TRY(bind_weights(step, binding, bound));
   const Checked channels = Checked(bound.channels) * step.groups;
-  INGOT_ASSIGN(bound.left.region,
-               binding.dense(step.input, kF32, channels * (bound.geometry.batch * bound.geometry.image_pixels())));
+  INGOT_ASSIGN(bound.left.region, binding.dense(step.input, ElementType::f32,
+                                                channels * (bound.geometry.batch * bound.geometry.image_pixels())));
   bound.left.strides = {0, bound.channels, channels.value(), 1};
   bound.output = {output.region, 0, {0, bound.columns, width, 1}};
-  INGOT_ASSIGN(bound.bias, binding.dense(step.bias, kF32, width));
-  INGOT_ASSIGN(bound.residual, binding.dense(step.residual, kF32, output.elements()));
+  INGOT_ASSIGN(bound.bias, binding.dense(step.bias, ElementType::f32, width));
+  INGOT_ASSIGN(bound.residual, binding.dense(step.residual, ElementType::f32, output.elements()));
   if (!step.epilogue.phases.empty()) bound.epilogue = &step.epilogue;
   return bound;
 }
 
 Result<ProductStep> bind(const format::BatchMatMul& step, const Binding& binding) {
-  INGOT_ASSIGN(const auto* result, binding.result_shape(step.output, kF32, 4));
+  INGOT_ASSIGN(const auto* result, binding.result_shape(step.output, ElementType::f32, 4));
   const int64_t outer = (*result)[0], inner = (*result)[1], rows = (*result)[2], columns = (*result)[3];
   ProductStep bound{.batches = {outer, inner}, .geometry = {rows}, .columns = columns};
   INGOT_ASSIGN(bound.channels, binding.extent(step.depth));
@@ -67,7 +66,7 @@ Result<ProductStep> bind(const format::BatchMatMul& step, const Binding& binding
 }
 
 Result<DenseAttentionStep> bind(const format::DenseAttention& step, const Binding& binding) {
-  INGOT_ASSIGN(const auto* result, binding.result_shape(step.output, kF32, 4));
+  INGOT_ASSIGN(const auto* result, binding.result_shape(step.output, ElementType::f32, 4));
   const int64_t batch = (*result)[0], tokens = (*result)[1], heads = (*result)[2], width = (*result)[3];
   DenseAttentionStep bound{batch, heads, tokens, 0, width};
   INGOT_ASSIGN(bound.length, binding.extent(step.length));

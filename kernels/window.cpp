@@ -5,16 +5,14 @@
 namespace ingot::kernels {
 namespace {
 
-constexpr ElementType kF32 = ElementType::f32;
-
 Result<WindowStep> bind_image(const std::vector<format::WindowAxis>& axes, format::TensorId input,
                               format::TensorId output, ElementType type, const Binding& binding) {
   WindowStep bound{.output = binding.tensors[output].region};
   INGOT_ASSIGN(bound.geometry, Geometry::of(axes, output, type, binding));
   bound.channels = binding.tensors[output].shape.back();
-  INGOT_ASSIGN(
-      bound.input,
-      binding.dense(input, kF32, Checked(bound.geometry.batch * bound.geometry.image_pixels()) * bound.channels));
+  INGOT_ASSIGN(bound.input,
+               binding.dense(input, ElementType::f32,
+                             Checked(bound.geometry.batch * bound.geometry.image_pixels()) * bound.channels));
   return bound;
 }
 
@@ -62,17 +60,19 @@ Result<Geometry> Geometry::of(const std::vector<format::WindowAxis>& axes, forma
 }
 
 Result<WindowStep> bind(const format::Window& step, const Binding& binding) {
-  INGOT_ASSIGN(WindowStep bound, bind_image(step.axes, step.input, step.output,
-                                            step.pooling == Pooling::arg_maximum ? ElementType::i32 : kF32, binding));
+  INGOT_ASSIGN(WindowStep bound,
+               bind_image(step.axes, step.input, step.output,
+                          step.pooling == Pooling::arg_maximum ? ElementType::i32 : ElementType::f32, binding));
   bound.pooling = step.pooling;
   return bound;
 }
 
 Result<WindowStep> bind_depthwise(const format::Conv& step, const Binding& binding) {
-  INGOT_ASSIGN(WindowStep bound, bind_image(step.axes, step.input, step.output, kF32, binding));
-  INGOT_ASSIGN(bound.weights, binding.dense(step.weights, kF32, Checked(bound.geometry.taps()) * bound.channels));
-  INGOT_ASSIGN(bound.bias, binding.dense(step.bias, kF32, bound.channels));
-  INGOT_ASSIGN(bound.residual, binding.dense(step.residual, kF32, bound.output.bytes / 4));
+  INGOT_ASSIGN(WindowStep bound, bind_image(step.axes, step.input, step.output, ElementType::f32, binding));
+  INGOT_ASSIGN(bound.weights,
+               binding.dense(step.weights, ElementType::f32, Checked(bound.geometry.taps()) * bound.channels));
+  INGOT_ASSIGN(bound.bias, binding.dense(step.bias, ElementType::f32, bound.channels));
+  INGOT_ASSIGN(bound.residual, binding.dense(step.residual, ElementType::f32, bound.output.bytes / 4));
   if (!step.epilogue.phases.empty()) bound.epilogue = &step.epilogue;
   return bound;
 }

@@ -7,11 +7,18 @@ namespace {
 // So large a result has left the caches before anything reads it. Writing past them saves reading its old lines.
 constexpr int64_t kStreamingElements = int64_t{4} << 20;
 
-}  // namespace
+// From so many points on, a step is cut where its guards begin and end, so that each part of a concat is a plain copy.
+constexpr int64_t kWorthCutting = 4096;
 
-bool run(const FusedStep& step, const Machine& machine) {
-  const FusedPlan plan(*step.program, step.outer_rank, std::span(step.extents).first(step.rank), step.views);
-  const int64_t items = Interpreter::item_count(plan), points = step.rows * std::max<int64_t>(step.row_length, 1);
+// Part of a step's outer axes.
+struct Box {
+  Coordinates extents;
+  std::span<const View> views;
+};
+
+bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
+  const FusedPlan plan(*step.program, step.outer_rank, std::span(box.extents).first(step.rank), box.views);
+  const int64_t items = Interpreter::item_count(plan), points = plan.rows * std::max<int64_t>(plan.row_length, 1);
   if (items == 0) return true;
   const bool streaming = points >= kStreamingElements;
   std::atomic<bool> in_range = true;
@@ -22,6 +29,41 @@ bool run(const FusedStep& step, const Machine& machine) {
 #endif
   });
   return in_range;
+}
+
+// For a part that starts at `begin` on `axis`, and within which no guard begins or ends.
+View part_of(View view, int axis, int64_t begin) {
+  if (view.empty || begin < view.begin[axis] || begin >= view.end[axis]) return {.type = view.type, .empty = true};
+  view.offset += begin * view.strides[axis];
+  view.guarded_axes &= ~(1U << axis);
+  return view;
+}
+
+bool run_in_parts(const FusedStep& step, const Box& box, int64_t points, const Machine& machine) {
+  uint32_t guarded = 0;
+  for (const View& view : box.views) guarded |= view.guarded_axes;
+  const int axis = std::countr_zero(guarded);
+  if (axis >= step.outer_rank || points < kWorthCutting) return run_whole(step, box, machine);
+  bool in_range = true;
+  for (int64_t begin = 0, end = 0; begin < box.extents[axis]; begin = end) {
+    View views[kMaxViews];
+    Box part{box.extents, std::span(views, box.views.size())};
+    end = box.extents[axis];
+    for (size_t i = 0; i < box.views.size(); ++i) {
+      views[i] = part_of(box.views[i], axis, begin);
+      for (const int64_t edge : {box.views[i].begin[axis], box.views[i].end[axis]})
+        end = edge > begin ? std::min(end, edge) : end;
+    }
+    part.extents[axis] = end - begin;
+    in_range = run_in_parts(step, part, points / box.extents[axis] * (end - begin), machine) && in_range;
+  }
+  return in_range;
+}
+
+}  // namespace
+
+bool run(const FusedStep& step, const Machine& machine) {
+  return run_in_parts(step, {step.extents, step.views}, step.rows * step.row_length, machine);
 }
 
 }  // namespace ingot::kernels::cpu

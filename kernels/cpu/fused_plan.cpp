@@ -5,7 +5,9 @@
 namespace ingot::kernels::cpu {
 namespace {
 
-constexpr int64_t kLongestTile = 512;
+constexpr int64_t kLongestTile = 512, kLongestSweep = 2048;
+// Below this length, the work that each row takes costs more than reading across the rows does.
+constexpr int64_t kShortRow = 40;
 // From this length on, a run is a tile by itself: tensors are then read in place.
 constexpr int64_t kLongRun = 128;
 
@@ -22,6 +24,7 @@ FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const 
   choose_axes();
   number_values();
   choose_formulas();
+  swept = choose_sweeps();
   shape_tiles();
 }
 
@@ -71,7 +74,7 @@ void FusedPlan::choose_axes() {
     if (operand.strides[axes - 1] == 1 && operand.strides[outer_axes - 1] != 0) --favour_across;
     if (operand.strides[axes - 1] > 1 && operand.strides[outer_axes - 1] == 1) ++favour_across;
   }
-  across_rows = row_length <= 1 || (row_length < kBlock && rows > row_length) ||
+  across_rows = row_length <= 1 || (row_length < kShortRow && rows > row_length) ||
                 (favour_across > 0 && extents[outer_axes - 1] >= 4);
   minor = (across_rows ? outer_axes : axes) - 1;
 
@@ -96,6 +99,14 @@ void FusedPlan::choose_axes() {
   }
 }
 
+// A concat chooses among its parts by such coordinates.
+std::optional<bool> FusedPlan::known_truth(const Value& value) const {
+  if (value.op != Opcode::coordinate) return std::nullopt;
+  const View& view = *operands[value.operand].view;
+  if (view.empty) return false;
+  return view.guarded_axes == 0 && view.strides == Coordinates{} ? std::optional(view.offset != 0) : std::nullopt;
+}
+
 void FusedPlan::number_values() {
   uint8_t holder[kMaxRegisters] = {}, id = 0, phase = 0;
   program.for_each_phase([&](Level /*level*/, std::span<const Instruction> instructions) {
@@ -105,12 +116,22 @@ void FusedPlan::number_values() {
                                    .phase = phase,
                                    .stored_by = -1,
                                    .uniform = !uses_view(instruction.op) || operands[instruction.operand].uniform};
-      const uint8_t registers[] = {instruction.a, instruction.b, instruction.c};
-      for (const uint8_t from : std::span(registers, registers_read(instruction.op))) {
-        Value& source = values[value.sources[value.source_count++] = holder[from]];
+      uint8_t sources[] = {holder[instruction.a], holder[instruction.b], holder[instruction.c]};
+      if (const auto truth = instruction.op == Opcode::select ? known_truth(values[sources[0]]) : std::nullopt) {
+        holder[instruction.result] = sources[*truth ? 1 : 2];
+        ++id;
+        continue;
+      }
+      const bool narrows =
+          instruction.op == Opcode::store && operands[instruction.operand].view->type == ElementType::f16;
+      if (narrows && values[sources[0]].op == Opcode::round_f16 && values[sources[0]].phase == phase)
+        sources[0] = values[sources[0]].sources[0];
+      for (const uint8_t from : std::span(sources, registers_read(instruction.op))) {
+        Value& source = values[value.sources[value.source_count++] = from];
         source.reads = std::min(source.reads + 1, UINT8_MAX);
         value.uniform = value.uniform && source.uniform;
       }
+      std::copy_n(sources, 3, value.operands);
       if (is_reduction(instruction.op)) value.uniform = !across_rows;
       if (instruction.op != Opcode::store) holder[instruction.result] = id;
       ++id;
@@ -128,7 +149,7 @@ bool FusedPlan::match(const Formula& formula, int root, Sources& bound) const {
     const std::span read(values[reader].sources, values[reader].source_count);
     return own.reads == std::count(read.begin(), read.end(), id) ? own.sources : nullptr;
   };
-  return formula.match(root, bound, operands_of, [](int /*id*/) { return true; });
+  return formula.match(root, bound, operands_of, [](int /*id*/, int /*source*/) { return true; });
 }
 
 void FusedPlan::choose_formulas() {
@@ -151,20 +172,75 @@ void FusedPlan::choose_formulas() {
   }
 }
 
+bool FusedPlan::match(const Sweep& sweep, bool halves, int sink, SweptPhase& phase) const {
+  const ElementType data = halves ? ElementType::f16 : ElementType::f32;
+  const auto is_run = [&](const Value& access, ElementType type) {
+    const Operand& operand = operands[access.operand];
+    return operand.view->type == type && operand.strides[minor] == 1 && !operand.guarded && !operand.view->empty;
+  };
+  const auto operands_of = [&](int id, Opcode op, int /*reader*/) {
+    return values[id].op == op && !values[id].uniform ? values[id].operands : nullptr;
+  };
+  const auto is_source = [&](int id, int source) {
+    if (sweep.sources[source] == '1') return values[id].uniform;
+    return values[id].op == Opcode::load && is_run(values[id], sweep.sources[source] == 'x' ? data : ElementType::f32);
+  };
+  Sources bound;
+  if (values[sink].op != sweep.sink || (sweep.sink == Opcode::store && !is_run(values[sink], data)) ||
+      !sweep.formula.match(values[sink].sources[0], bound, operands_of, is_source))
+    return false;
+  phase = {static_cast<int8_t>(2 * (&sweep - sweeps::kAll) + (halves ? 1 : 0)), static_cast<uint8_t>(sink),
+           static_cast<uint8_t>(sweep.sources.size())};
+  std::copy(bound.begin(), bound.end(), phase.sources);
+  return true;
+}
+
+bool FusedPlan::choose_sweeps() {
+  if (height != 1 || width < kSweepStep ||
+      (across_rows && (program.phases.size() > 1 || program.phases[0].level != Level::row)))
+    return false;
+  SweptPhase* fetcher = nullptr;
+  for (int id = 0; id < std::ssize(program.instructions); ++id) {
+    const Value& value = values[id];
+    if (!value.needed || (!across_rows && program.phases[value.phase].level == Level::row)) continue;
+    if (value.op == Opcode::load_indexed && !value.uniform) return false;
+    if (value.op != Opcode::store && !is_reduction(value.op)) continue;
+    SweptPhase& phase = swept_phases[value.phase];
+    const auto fits = [&](const Sweep& sweep) {
+      return match(sweep, false, id, phase) || match(sweep, true, id, phase);
+    };
+    if (phase.loop >= 0 || std::none_of(std::begin(sweeps::kAll), std::end(sweeps::kAll), fits)) return false;
+    // The last reduction has the most arithmetic to hide the wait behind.
+    if (fetcher == nullptr || is_reduction(value.op)) fetcher = &phase;
+  }
+  if (fetcher == nullptr) return false;
+  fetcher->fetches = true;
+  const SweptPhase& last = swept_phases[program.phases.size() - 1];
+  if (last.loop >= 0 && extents[minor - 1] == 1 && axes == outer_axes + 2 &&
+      fetcher->loop == 2 * sweeps::kAll[last.loop / 2].partner + last.loop % 2)
+    deferred = &last;
+  return true;
+}
+
 void FusedPlan::shape_tiles() {
   const std::span all(values, program.instructions.size());
   const auto is_wide = [](const Value& value) { return value.needed && !value.uniform && value.op != Opcode::store; };
   const int64_t room =
       (kPoolWords - kBlock * std::ssize(all)) / std::max<int64_t>(std::count_if(all.begin(), all.end(), is_wide), 1);
-  const int64_t tile = std::min(room / kBlock * kBlock, kLongestTile);
-  width = std::min(round_up(ceil_div(width, ceil_div(width, tile)), width > tile ? kBlock : 1), tile);
+  const int64_t tile = swept ? kLongestSweep : std::min(room / kBlock * kBlock, kLongestTile);
+  width = std::min(round_up(ceil_div(width, ceil_div(width, tile)), width <= tile ? 1
+                                                                    : swept       ? kSweepStep
+                                                                                  : kBlock),
+                   tile);
   height = std::min(height, tile / width);
   const int64_t whole_blocks = kBlock / std::gcd(width, int64_t{kBlock});
   if (height > whole_blocks && height < extents[minor - 1]) height -= height % whole_blocks;
+  for (int axis = outer_axes; axis < axes; ++axis)
+    row_tiles *= ceil_div(extents[axis], axis == minor ? width : axis == minor - 1 ? height : 1);
   int next = 0;
   for (Value& value : all) {
     value.buffer = next;
-    next += is_wide(value) ? static_cast<int>(tile) : kBlock;
+    next += !is_wide(value) ? kBlock : swept ? kSweepStep : static_cast<int>(tile);
   }
 }
 

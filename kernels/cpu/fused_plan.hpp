@@ -24,7 +24,8 @@ struct FusedPlan {
     uint8_t operand;
     uint8_t phase;
     uint8_t source_count;
-    uint8_t sources[kMaxSources];  // earlier values
+    uint8_t operands[3];           // of its instruction: earlier values
+    uint8_t sources[kMaxSources];  // of its formula
     uint8_t formula;               // of a pure one
     uint8_t reads;
     int8_t stored_by;  // the store whose tensor it may be computed straight into, or -1
@@ -33,9 +34,19 @@ struct FusedPlan {
     int buffer;  // in the pool
   };
 
+  struct SweptPhase {
+    int8_t loop = -1;  // in KernelSet::sweeps
+    uint8_t sink = 0, source_count = 0;
+    uint8_t sources[kMaxSources] = {};
+    bool fetches = false;  // the data that comes next
+  };
+
   // `views` must outlive the plan.
   FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const int64_t> step_extents,
             std::span<const View> views);
+
+  FusedPlan(const FusedPlan&) = delete;
+  FusedPlan& operator=(const FusedPlan&) = delete;
 
   const FusedProgram& program;
 
@@ -51,8 +62,16 @@ struct FusedPlan {
   bool across_rows = false;
   int minor = 0;  // the axis of a run
   int64_t height = 1, width = 1;
+  int64_t row_tiles = 1;  // that an element phase takes
 
   Value values[kMaxInstructions];
+
+  // If every phase with a wide value is a sweep, tiles are long, and registers hold only the points that it leaves
+  // over.
+  bool swept = false;
+  SweptPhase swept_phases[kMaxPhases];
+  // The last phase, if a row's store can wait for its partner in the next row.
+  const SweptPhase* deferred = nullptr;
 
  private:
   void merge_axes(int outer_rank, std::span<const int64_t> step_extents);
@@ -61,6 +80,9 @@ struct FusedPlan {
   void number_values();
   bool match(const Formula& formula, int root, Sources& bound) const;
   void choose_formulas();
+  std::optional<bool> known_truth(const Value& value) const;
+  bool match(const Sweep& sweep, bool halves, int sink, SweptPhase& phase) const;
+  bool choose_sweeps();
   void shape_tiles();
 };
 

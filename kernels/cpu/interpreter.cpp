@@ -59,15 +59,6 @@ int64_t Interpreter::item_count(const FusedPlan& plan) {
   return plan.rows / runs / points * ceil_div(runs, plan.height) * ceil_div(points, plan.width);
 }
 
-int64_t Interpreter::tiles_in(int first_axis, int end_axis) const {
-  int64_t tiles = 1;
-  for (int axis = first_axis; axis < end_axis; ++axis)
-    tiles *= ceil_div(plan_.extents[axis], axis == plan_.minor       ? plan_.width
-                                           : axis == plan_.minor - 1 ? plan_.height
-                                                                     : 1);
-  return tiles;
-}
-
 // Goes to a point of some axes, or if they are the tile's, to a tile.
 void Interpreter::place(int64_t index, int first_axis, int end_axis) {
   for (int axis = end_axis - 1; axis >= first_axis; --axis) {
@@ -91,6 +82,7 @@ bool Interpreter::run(Range items) {
     place(item, 0, plan_.outer_axes);
     run_phases();
   }
+  if (deferred_.count > 0) kernels_.sweeps[plan_.deferred->loop].alone(std::exchange(deferred_, {}));
   return in_range_;
 }
 
@@ -118,7 +110,7 @@ void Interpreter::run_phases() {
       totals_[id] = neutral;
       if (plan_.across_rows) std::fill_n(buffer(id), whole_blocks(count()), portable::as_uint(neutral));
     }
-    for (int64_t tile = 0, tiles = tiles_in(plan_.outer_axes, plan_.axes); tile < tiles; ++tile) {
+    for (int64_t tile = 0; tile < plan_.row_tiles; ++tile) {
       place(tile, plan_.outer_axes, plan_.axes);
       execute(first, end);
     }
@@ -131,19 +123,88 @@ void Interpreter::run_phases() {
 
 void Interpreter::execute(size_t first, size_t end) {
   ahead_ = pool_;
+  const bool sweeping = plan_.swept && width_ >= kSweepStep;
   for (size_t id = first; id < end; ++id) {
     const Value& value = plan_.values[id];
-    if (!value.needed || value.op == Opcode::constant) continue;
-    if (is_pure(value.op)) {
-      compute(id);
-    } else if (is_reduction(value.op)) {
-      reduce(id);
-    } else if (value.op == Opcode::store) {
-      store(value);
-    } else {
-      load(id);
-    }
+    if (value.needed && value.op != Opcode::constant && (!sweeping || (value.uniform && !is_reduction(value.op))))
+      execute(id);
   }
+  if (sweeping && first < end) sweep(plan_.swept_phases[plan_.values[first].phase], first, end);
+}
+
+void Interpreter::execute(size_t id) {
+  const Value& value = plan_.values[id];
+  if (is_pure(value.op)) {
+    compute(id);
+  } else if (is_reduction(value.op)) {
+    reduce(id);
+  } else if (value.op == Opcode::store) {
+    store(value);
+  } else {
+    load(id);
+  }
+}
+
+void Interpreter::sweep(const FusedPlan::SweptPhase& phase, size_t first, size_t end) {
+  constexpr int64_t kAheadBytes = 4096;
+  const auto address = [&](const Value& access) {
+    const Operand& operand = plan_.operands[access.operand];
+    int64_t at = operand.view->offset;
+    for (int axis = 0; axis < plan_.axes; ++axis) at += at_[axis] * operand.strides[axis];
+    return tensors_[access.operand] + at * (operand.view->type == ElementType::f16 ? 2 : 4);
+  };
+  if (phase.loop < 0) return;
+  SweepCall call{.count = width_ - width_ % kSweepStep};
+  for (int i = 0; i < phase.source_count; ++i) {
+    const Value& source = plan_.values[phase.sources[i]];
+    call.sources[i] = source.uniform ? reinterpret_cast<const std::byte*>(places_[phase.sources[i]]) : address(source);
+  }
+  if (phase.fetches) {
+    const Operand& data = plan_.operands[plan_.values[phase.sources[0]].operand];
+    call.ahead = plan_.across_rows ? kAheadBytes : data.strides[plan_.outer_axes - 1] * element_bytes(data.view->type);
+  }
+  const Value& sink = plan_.values[phase.sink];
+  if (sink.op == Opcode::store) call.result = address(sink);
+  call.streaming = streaming_ && reinterpret_cast<uintptr_t>(call.result) % (4 * kBlock) == 0;
+  if (&phase == plan_.deferred) {
+    defer(call);
+  } else {
+    const float part =
+        phase.fetches && deferred_.count > 0 ? run_beside_deferred(call) : kernels_.sweeps[phase.loop].alone(call);
+    if (sink.op != Opcode::store) accumulate(phase.sink, part);
+  }
+
+  if (call.count == width_) return;
+  at_[plan_.minor] += call.count;
+  width_ -= call.count;
+  execute(first, end);
+  at_[plan_.minor] -= call.count;
+  width_ += call.count;
+}
+
+// A row's tiles are adjacent, so they add up to one call.
+void Interpreter::defer(const SweepCall& call) {
+  if (deferred_.count > 0) {
+    deferred_.count += call.count;
+    return;
+  }
+  deferred_ = call;
+  for (int i = 0; i < plan_.deferred->source_count; ++i) {
+    if (plan_.values[plan_.deferred->sources[i]].uniform)
+      deferred_.sources[i] =
+          static_cast<const std::byte*>(std::memcpy(deferred_values_[i], call.sources[i], 4 * kBlock));
+  }
+}
+
+float Interpreter::run_beside_deferred(const SweepCall& reduction) {
+  const int loop = plan_.deferred->loop, data_bytes = loop % 2 == 0 ? 4 : 2;
+  const float part = kernels_.sweeps[loop].paired(reduction, deferred_);
+  deferred_.count -= reduction.count;
+  if (deferred_.count == 0) return part;
+  deferred_.result += reduction.count * data_bytes;
+  for (size_t i = 0; const char kind : sweeps::kAll[loop / 2].sources)
+    deferred_.sources[i++] += reduction.count * (kind == 'x' ? data_bytes : kind == 'w' ? 4 : 0);
+  return part;
 }
 
 void Interpreter::compute(size_t id) {
@@ -173,10 +234,13 @@ void Interpreter::reduce(size_t id) {
     return kernels_.loops[sum ? kAdd : kMaximum](
         {{source, buffer(id)}, {uniform ? 0 : 1, 1}, buffer(id), whole_blocks(count()), pool_});
   }
-  const double part =
-      uniform ? portable::as_float(*source) * (sum ? 1.0 * count() : 1.0) : kernels_.reduce(value.op, source, count());
+  accumulate(id, uniform ? portable::as_float(*source) * (sum ? 1.0 * count() : 1.0)
+                         : kernels_.reduce(value.op, source, count()));
+}
+
+void Interpreter::accumulate(size_t id, double part) {
   double& total = totals_[id];
-  total = sum ? total + part : part > total || std::isnan(part) ? part : total;
+  total = plan_.values[id].op == Opcode::reduce_sum ? total + part : part > total || std::isnan(part) ? part : total;
 }
 
 Interpreter::Patch Interpreter::patch_of(const Operand& operand) const {

@@ -30,11 +30,15 @@ class Interpreter {
     bool dense = false;  // it is the whole tile, in whole blocks, and adjacent in the tensor
   };
 
-  int64_t tiles_in(int first_axis, int end_axis) const;
   void place(int64_t index, int first_axis, int end_axis);
   void run_phases();
   void execute(size_t first, size_t end);
+  void execute(size_t id);
+  void sweep(const FusedPlan::SweptPhase& phase, size_t first, size_t end);
+  void defer(const SweepCall& call);
+  float run_beside_deferred(const SweepCall& reduction);
   void compute(size_t id);
+  void accumulate(size_t id, double part);
   void reduce(size_t id);
   void load(size_t id);
   void store(const Value& value);
@@ -51,9 +55,11 @@ class Interpreter {
   int64_t height_ = 1, width_ = 1;  // of this tile
   bool in_range_ = true;
   const uint32_t* ahead_ = nullptr;  // the next row's part of a tensor that this tile reads
+  SweepCall deferred_{};             // what is left of the last row's store
   std::byte* tensors_[kMaxViews];
   const uint32_t* places_[kMaxInstructions];
   double totals_[kMaxInstructions];
+  alignas(64) uint32_t deferred_values_[kMaxSources][kBlock];
   alignas(64) uint32_t pool_[FusedPlan::kPoolWords];
 };
 

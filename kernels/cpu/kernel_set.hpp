@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/cpu/formulas.hpp"
+#include "kernels/cpu/sweeps.hpp"
 #include "kernels/epilogue.hpp"
 #include "kernels/step.hpp"
 
@@ -80,6 +81,7 @@ struct KernelSet {
   void (*slide)(const WindowStep& step, Range points, const Clamp* clamp);
 
   const Loop* loops;                                              // for each of kFormulas
+  const SweepLoops* sweeps;                                       // for each of sweeps::kAll: on f32, then on f16
   float (*reduce)(Opcode op, const uint32_t* values, int count);  // any count
   void (*widen_halves)(const uint16_t* from, uint32_t* to, int count);
   void (*narrow_to_halves)(const uint32_t* from, uint16_t* to, int count);

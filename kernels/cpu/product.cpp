@@ -8,19 +8,23 @@ namespace {
 constexpr int64_t kRowGrain = 6;
 
 // Takes a part's products through the epilogue to the output, a few rows at a time.
-void finish(const ProductStep& step, const ProductPart& part, Interpreter& epilogue) {
+void finish(const ProductStep& step, const ProductPart& part, const FusedPlan& plan, const KernelSet& kernels) {
+  Interpreter epilogue(plan, kernels);
   constexpr int64_t kWords = 1024;
-  alignas(64) float residual[kWords] = {};
-  const int64_t pitch = round_up(part.columns.size(), kPanelRows), bytes = 4 * part.columns.size(),
-                stride = step.output.strides[2];
+  alignas(64) float residual[kWords];
+  if (step.residual && part.columns.size() % kPanelRows != 0) std::fill_n(residual, kWords, 0);
+  const int64_t pitch = round_up(part.columns.size(), kPanelRows), stride = step.output.strides[2];
   for (int64_t first = 0; first < part.rows.size(); first += kWords / pitch) {
     const int64_t count = std::min(kWords / pitch, part.rows.size() - first);
     const int64_t at = step.output.address(part.i, part.j, part.rows.begin + first) + part.columns.begin;
     float* sums = part.sums + first * pitch;
-    for (int64_t r = 0; step.residual && r < count; ++r)
+    // Where the part has every column, its rows are one run.
+    const bool one_run = pitch == stride && pitch == part.columns.size();
+    const int64_t runs = one_run ? 1 : count, bytes = 4 * part.columns.size() * (one_run ? count : 1);
+    for (int64_t r = 0; step.residual && r < runs; ++r)
       std::memcpy(residual + r * pitch, step.residual.as<float>() + at + r * stride, bytes);
     epilogue.finish(sums, residual, count * pitch);
-    for (int64_t r = 0; r < count; ++r)
+    for (int64_t r = 0; r < runs; ++r)
       std::memcpy(step.output.region.as<float>() + at + r * stride, sums + r * pitch, bytes);
   }
 }
@@ -44,8 +48,7 @@ bool run(const ProductStep& step, const Machine& machine) {
 
   machine.pool.run(batches * row_tasks * column_tasks, [&](int64_t task) {
     alignas(64) float sums[kProductRows * kProductColumns];
-    std::optional<Interpreter> interpreter;
-    if (!clamp) interpreter.emplace(epilogue.plan(), machine.kernels);
+
     const int64_t batch = task / column_tasks / row_tasks, row = task / column_tasks % row_tasks * height;
     const int64_t first = task % column_tasks * task_strips;
     for (int64_t strip = first; strip < std::min(first + task_strips, strips); ++strip) {
@@ -56,7 +59,7 @@ bool run(const ProductStep& step, const Machine& machine) {
                              clamp ? &*clamp : nullptr,
                              sums};
       machine.kernels.multiply_part(step, part);
-      if (interpreter) finish(step, part, *interpreter);
+      if (!clamp) finish(step, part, epilogue.plan(), machine.kernels);
     }
   });
   return true;

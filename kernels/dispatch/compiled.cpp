@@ -57,7 +57,7 @@ std::optional<CompiledCode> as_formula(std::span<const Instruction> code, bool s
   const auto operands_of = [&](int value, Opcode op, int /*reader*/) {
     return values[value].instruction.op == op ? values[value].operands : nullptr;
   };
-  const auto is_source = [&](int value) {
+  const auto is_source = [&](int value, int /*source*/) {
     const Opcode op = values[value].instruction.op;
     return op == Opcode::invalid || op == Opcode::constant || op == Opcode::load;
   };

@@ -6,20 +6,28 @@ const uint kNanBits = 0x7fc00000u;
 
 // e^x for x in [-86.9, 88.8]. With x = n ln 2 + r, it is 2^n times a Taylor series in r.
 INGOT_FUNCTION float exp_in_range(float x) {
-  int n = int(multiply_add(x, 1.44269504f, 128.5f)) - 128;
-  INGOT_EXACT float coarse = multiply_add(float(n), -0.693359375f, x);  // this part of ln 2 has 9 bits, so it is exact
-  INGOT_EXACT float r = multiply_add(float(n), 2.12194440e-4f, coarse);
+  // From 2^23 on floats are 1 apart, so this rounds, and its low bits are n + 126.
+  INGOT_EXACT float lifted = multiply_add(x, 1.44269504f, 12583038.0f);
+  INGOT_EXACT float n = lifted - 12583038.0f;
+  INGOT_EXACT float coarse = multiply_add(n, -0.693359375f, x);  // this part of ln 2 has 9 bits, so it is exact
+  INGOT_EXACT float r = multiply_add(n, 2.12194440e-4f, coarse);
   float series = multiply_add(r, 2.0f / 720.0f, 2.0f / 120.0f);
   series = multiply_add(series, r, 2.0f / 24.0f);
   series = multiply_add(series, r, 2.0f / 6.0f);
   series = multiply_add(series, r, 1.0f);
   series = multiply_add(series, r, 2.0f);
   series = multiply_add(series, r, 2.0f);
-  return series * as_float(uint(n + 126) << 23);  // twice the series, as 2^128 is not a float
+  return series * as_float(as_uint(lifted) << 23);  // twice the series, as 2^128 is not a float
+}
+
+// Between a negative and a positive number, NaN included. On the bits it is two instructions.
+INGOT_FUNCTION float kept_between(float x, float low, float high) {
+  uint raised = as_uint(x) < as_uint(low) ? as_uint(x) : as_uint(low);
+  return as_float(uint(int(raised) < int(as_uint(high)) ? int(raised) : int(as_uint(high))));
 }
 
 INGOT_FUNCTION float exponential(float x) {
-  float bounded = exp_in_range(x > -86.9f ? (x < 88.8f ? x : 88.8f) : -86.9f);
+  float bounded = exp_in_range(kept_between(x, -86.9f, 88.8f));
   return is_nan(as_uint(x)) ? x : (x > -86.9f ? bounded : 0.0f);
 }
 

@@ -21,9 +21,12 @@ struct DeviceInfo {
 
 enum class Memory {
   device,    // the host may have no pointer to it
+  state,     // as `device`, but much of it may never be touched
   upload,    // the host writes it, between runs
   readback,  // the host reads it, between runs
 };
+
+constexpr bool is_for_host(Memory memory) { return memory == Memory::upload || memory == Memory::readback; }
 
 struct RunReport {
   uint64_t dispatches = 0, submissions = 0;

@@ -5,6 +5,11 @@
 #include "model_format/output_file.hpp"
 
 namespace ingot::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+}  // namespace
 
 void Trace::add_run(const std::string& name, sdk::Executor& executor) {
   const size_t run = events_.size();
@@ -17,7 +22,6 @@ void Trace::add_run(const std::string& name, sdk::Executor& executor) {
 }
 
 Status Trace::write(const std::string& path, const std::string& device) const {
-  using Json = nlohmann::ordered_json;
   const auto microseconds = [](uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1000; };
   const auto track_name = [](const char* kind, int track, const std::string& name) {
     return Json{{"ph", "M"}, {"name", kind}, {"pid", 1}, {"tid", track}, {"args", {{"name", name}}}};

@@ -133,7 +133,7 @@ Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const
         (role == Role::temporary && keep_temporaries))
       plan.tensors[id] = append(role == Role::input ? kInputs : kOutputs, bytes);
     if (role == Role::state) {  // each on its own: together they can pass a driver's limit on one allocation
-      plan.allocations.push_back({Memory::device});
+      plan.allocations.push_back({Memory::state});
       plan.tensors[id] = append(plan.allocations.size() - 1, bytes);
       plan.state_bytes += bytes;
     }

@@ -41,6 +41,15 @@ Register Assembler::gather(const Access& access, Register index, int64_t index_s
 
 Register Assembler::apply(Opcode op, Register a, Register b, Register c) { return emit({op, 0, a, b, c}); }
 
+Register Assembler::compute(const kernels::Formula& formula, int at) {
+  const kernels::Formula::Term& term = formula.terms[at];
+  if (term.op == Opcode::invalid) return term.source;
+  Register operands[3] = {};
+  for (int i = 0, next = at + 1; i < term.operands; next += formula.terms[next].length, ++i)
+    operands[i] = compute(formula, next);
+  return into(kernels::kMaxSources + at).apply(term.op, operands[0], operands[1], operands[2]);
+}
+
 void Assembler::store(const Access& access, Register value) {
   emit({.op = Opcode::store, .a = value, .operand = add_view(access)});
 }

@@ -1,6 +1,7 @@
 // A trial of a fused step, written one instruction at a time.
 #pragma once
 
+#include "kernels/formulas.hpp"
 #include "sdk/selftest/trial.hpp"
 
 namespace ingot::selftest {
@@ -34,6 +35,8 @@ class Assembler : public Trial {
   Register load(const Access& access);
   Register gather(const Access& access, Register index, int64_t index_stride, int64_t index_limit);
   Register apply(Opcode op, Register a, Register b = 0, Register c = 0);
+  // Its sources are in the first registers, and it overwrites those after them.
+  Register compute(const kernels::Formula& formula, int at = 0);
   void store(const Access& access, Register value);
 
   Trial& finish();

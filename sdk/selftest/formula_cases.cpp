@@ -23,16 +23,6 @@ Tolerance once_stored(ElementType type, double error) {
   return [=](int64_t, double x) { return error + (type == ElementType::f16 ? std::fabs(x) * 0x1p-10 + 0x1p-24 : 0); };
 }
 
-// The sources are in the first registers.
-Register write_term(Assembler& code, const kernels::Formula& formula, int at) {
-  const kernels::Formula::Term& term = formula.terms[at];
-  if (term.op == Opcode::invalid) return term.source;
-  Register operands[3] = {};
-  for (int i = 0, next = at + 1; i < term.operands; next += formula.terms[next].length, ++i)
-    operands[i] = write_term(code, formula, next);
-  return code.into(kernels::kMaxSources + at).apply(term.op, operands[0], operands[1], operands[2]);
-}
-
 // One in each phase, of a loaded value and five constants.
 Status some_formulas(Device& device, size_t first) {
   constexpr int64_t kRows = 2, kLength = 36;
@@ -45,7 +35,7 @@ Status some_formulas(Device& device, size_t first) {
   for (const kernels::Formula& formula : formulas) {
     code.phase(Level::element);
     code.into(0).load(x);
-    code.store(y, write_term(code, formula, 0));
+    code.store(y, code.compute(formula));
     y.offset += kRows * kLength;
   }
   // No value is above 2. There is one function and at most five roundings, and nothing more than doubles an error.

@@ -41,7 +41,8 @@ class RandomGraph:
     def __init__(self, seed: int) -> None:
         self.net = Net()
         self.random = self.net.random = np.random.default_rng(seed)
-        shape = [self.pick(["a", "b", "c", 1, 4, 6, 17]) for _ in range(self.pick([1, 2, 3, 4, 4]))]
+        extents: list[int | str] = ["a", "b", "c", 1, 4, 6, 17]
+        shape = [self.pick(extents) for _ in range(self.pick([1, 2, 3, 4, 4]))]
         if len(shape) == 4 and self.chance():
             shape[1] = self.pick([3, 4, 16])
         sizes = tuple(
@@ -59,7 +60,7 @@ class RandomGraph:
         self.outputs = [value.name for value in self.values[2:-1] if self.chance(0.2)] + [self.values[-1].name]
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.random.integers(len(options))]
+        return options[int(self.random.integers(len(options)))]
 
     def chance(self, odds: float = 0.5) -> bool:
         return bool(self.random.random() < odds)

@@ -116,7 +116,9 @@ class Multiplier {
         left_(step.left.at(part.i, part.j, 0)),
         pixel_stride_(step.left.strides[2]),
         panels_(ceil_div(part.columns.size(), kPanelRows)) {
-    const bool short_taps = step.channels < 16 && axes_[2].dilation == 1 && pixel_stride_ == step.channels;
+    // A line that crosses the edge is copied, so longer taps join only where few lines do.
+    const bool few = step.channels < 16 || (step.channels <= 32 && axes_[2].points >= 32);
+    const bool short_taps = few && axes_[2].dilation == 1 && pixel_stride_ == step.channels;
     joined_taps_ = short_taps && axes_[2].taps * step.channels <= kStretchDepth ? axes_[2].taps : 1;
     for (int64_t column = 0; step.bias && column < part.columns.size(); ++column)
       bias_[column] = step.bias.as<float>()[part.j * step.columns + part.columns.begin + column];
@@ -214,10 +216,8 @@ class Multiplier {
         const int64_t offset = row.offset + pieces_[i].offset;
         const bool line = inside(0) && inside(1), whole = line && inside(2) && inside(2, joined_taps_ - 1);
         tile.rows[i][r] = whole ? left_ + offset : line && joined_taps_ > 1 ? spare : kZeros;
-        for (int64_t tap = 0, k = 0; tile.rows[i][r] == spare && tap < joined_taps_; ++tap) {
-          for (int64_t channel = 0; channel < step_.channels; ++channel, ++k)
-            spare[k] = inside(2, tap) ? left_[offset + k] : 0;
-        }
+        for (int64_t tap = 0, k = 0; tile.rows[i][r] == spare && tap < joined_taps_; ++tap, k += step_.channels)
+          std::memcpy(spare + k, inside(2, tap) ? left_ + (offset + k) : kZeros, 4 * step_.channels);
       }
     }
   }

@@ -1,9 +1,9 @@
 // The instructions of a fused program, over a tile of registers.
 
 // The interpreter of a formula, which the compiler folds away.
-template <size_t kFormula, int kAt = 0>
+template <const Formula& kFormula, int kAt = 0>
 [[gnu::always_inline]] inline uint formula_at(const uint32_t* const (&sources)[kMaxSources], int lane) {
-  constexpr const auto& kTerms = kFormulas[kFormula].terms;
+  constexpr const auto& kTerms = kFormula.terms;
   constexpr Formula::Term kTerm = kTerms[kAt];
   if constexpr (kTerm.op == Opcode::invalid) {
     return sources[kTerm.source][lane];
@@ -15,6 +15,9 @@ template <size_t kFormula, int kAt = 0>
     return evaluate(static_cast<uint>(kTerm.op), formula_at<kFormula, kAt + 1>(sources, lane), b, c);
   }
 }
+
+template <size_t kIndex>
+constexpr Formula kFormulaAt = kFormulas[kIndex];
 
 template <size_t kFormula>
 void run_formula(const LoopCall& given) {
@@ -30,7 +33,7 @@ void run_formula(const LoopCall& given) {
       store(results, load_halves(reinterpret_cast<std::byte*>(results)));
     } else {
       INGOT_PRAGMA(GCC unroll 1)
-      for (int lane = 0; lane < kLanes; ++lane) results[lane] = formula_at<kFormula>(sources, lane);
+      for (int lane = 0; lane < kLanes; ++lane) results[lane] = formula_at<kFormulaAt<kFormula>>(sources, lane);
     }
     if (call.streaming) {
       stream(call.result + at, load<Floats>(results));

@@ -89,7 +89,7 @@ Result<std::unique_ptr<GpuBuffer>> allocate_buffer(const Context& context, int64
   const auto size = static_cast<size_t>(round_up(std::max<int64_t>(bytes, 1), kTensorAlignment));
   auto buffer = std::make_unique<GpuBuffer>(context);
   buffer->bytes = bytes;
-  if (memory != Memory::device) INGOT_TRY(add_host_memory(*buffer, size));
+  if (is_for_host(memory)) INGOT_TRY(add_host_memory(*buffer, size));
   if (memory == Memory::readback || (memory == Memory::upload && context.adapter.hardware.integrated)) {
     INGOT_TRY(context.check(api.address_of_host(&buffer->address, buffer->host, 0), "mapping host memory"));
     return buffer;

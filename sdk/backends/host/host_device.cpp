@@ -40,11 +40,12 @@ class StepList : public Recording {
 
 }  // namespace
 
-Result<std::unique_ptr<kernels::Buffer>> HostDevice::allocate(int64_t bytes, Memory /*memory*/) {
+Result<std::unique_ptr<kernels::Buffer>> HostDevice::allocate(int64_t bytes, Memory memory) {
   std::unique_ptr<kernels::Buffer> pages = std::make_unique<Pages>();
   pages->bytes = std::max<int64_t>(bytes, 1);
   void* start = ::mmap(nullptr, pages->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return error(Code::out_of_memory, "cannot allocate ", bytes, " bytes");
+  if (memory != Memory::state) ::madvise(start, pages->bytes, MADV_HUGEPAGE);  // a hint, which may be refused
   pages->host = static_cast<std::byte*>(start);
   return pages;
 }

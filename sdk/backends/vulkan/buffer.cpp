@@ -104,7 +104,7 @@ Result<std::unique_ptr<Buffer>> upload(Context& context, std::span<const std::by
 }  // namespace
 
 Result<std::unique_ptr<kernels::Buffer>> allocate_buffer(Context& context, int64_t bytes, Memory memory) {
-  INGOT_ASSIGN(auto buffer, create_buffer(context, bytes, memory == Memory::device ? 0 : kMappable,
+  INGOT_ASSIGN(auto buffer, create_buffer(context, bytes, is_for_host(memory) ? kMappable : 0,
                                           memory == Memory::readback ? kCached : kLocal));
   if (buffer->host != nullptr) {
     std::memset(buffer->host, 0, buffer->bytes);

@@ -45,7 +45,7 @@ ValueId fold_into(Rewriter& r, Node product, Opcode opcode, ValueId row) {
   return r.copy(product, product.inputs);
 }
 
-ValueId fold(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
+ValueId fold_affine_map(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
   const Node& node = r.old()[id];
   if (node.is<op::Reshape>()) {  // exporters flatten the rows for a matmul, and restore them
     std::optional<Node> matmul = open_product(r, node.inputs[0]);
@@ -68,6 +68,6 @@ ValueId fold(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
 
 }  // namespace
 
-Status fold_affine_maps(Graph& graph) { return Rewriter::rewrite(graph, fold); }
+Status fold_affine_maps(Graph& graph) { return Rewriter::rewrite(graph, fold_affine_map); }
 
 }  // namespace ingot::converter

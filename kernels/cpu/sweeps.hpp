@@ -1,0 +1,66 @@
+// Whole phases that are one loop, from tensors to a tensor or a reduction. They need no tile of registers, so they take
+// long runs, and leave the interpreter next to nothing to do.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/formulas.hpp"
+
+namespace ingot::kernels::cpu {
+
+// A sweep takes a multiple of so many points.
+constexpr int kSweepStep = 32;
+
+struct Sweep {
+  Opcode sink;  // store, reduce_sum or reduce_max
+  Formula formula;
+  // For each source: 'x' for data, which is f32 or f16 as a stored result is; 'w' for a run of f32; '1' for one value.
+  std::string_view sources;
+  // Of a store: the reduction that comes before it in a norm or a softmax, or -1.
+  int partner = -1;
+};
+
+namespace sweeps {
+using namespace formulas;
+
+// clang-format off
+inline constexpr Sweep kAll[] = {
+    {Opcode::reduce_sum, (a - b) * (a - b),                    "x1"},
+    {Opcode::reduce_sum, exp(a - b),                           "x1"},
+    {Opcode::reduce_sum, a * a,                                "x"},
+    {Opcode::reduce_sum, a,                                    "x"},
+    {Opcode::reduce_max, a,                                    "x"},
+    {Opcode::store,      max((a - b) * c * d + e, f),          "x11ww1", 0},
+    {Opcode::store,      (a - b) * c * d + e,                  "x11ww", 0},
+    {Opcode::store,      a * b * c,                            "x1w", 2},
+    {Opcode::store,      exp(a - b) * c,                       "x11", 1},
+    {Opcode::store,      a - b - c,                            "x11", 1},
+    {Opcode::store,      a * sigmoid(a) * b,                   "xx"},
+    {Opcode::store,      a * sigmoid(a) + b,                   "xx"},
+    {Opcode::store,      a * sigmoid(a),                       "x"},
+    {Opcode::store,      a * (erf(a * b) + c) * d,             "x111"},
+    {Opcode::store,      a * min(max(a * b + c, d), e),        "x1111"},
+};
+// clang-format on
+
+}  // namespace sweeps
+
+struct SweepCall {
+  const std::byte* sources[kMaxSources];  // one value is a block of it
+  std::byte* result;                      // may be a source
+  int64_t count;
+  int64_t ahead;   // what lies so many bytes further in the data is fetched meanwhile
+  bool streaming;  // the result is aligned to a block, and goes past the caches
+};
+// Returns the reduction.
+using SweepLoop = float (*)(const SweepCall&);
+// A store's partner over one row, and the store over as much of the row before. Apart, the first would only read and
+// the second only write, and memory is fastest when it does both.
+using PairedLoop = float (*)(const SweepCall& reduction, const SweepCall& store);
+
+struct SweepLoops {
+  SweepLoop alone;
+  PairedLoop paired;  // if it has a partner
+};
+
+}  // namespace ingot::kernels::cpu
