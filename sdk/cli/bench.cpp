@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "sdk/cli/array_run.hpp"
@@ -118,7 +119,18 @@ Status time_arrays(const sdk::Device& device, const BenchOptions& options, Stopw
   return {};
 }
 
+Status check_trace_replaces_no_input(const BenchOptions& options) {
+  std::vector<std::string> paths = {options.file};
+  for (const std::string& input : options.inputs) paths.push_back(input.substr(input.find('=') + 1));
+  for (const std::string& path : paths) {
+    if (std::error_code absent; std::filesystem::equivalent(path, *options.trace, absent))
+      return error(Code::invalid_argument, "the trace would replace ", path, ". Give --trace another name.");
+  }
+  return {};
+}
+
 Status bench(const BenchOptions& options) {
+  if (options.trace) INGOT_TRY(check_trace_replaces_no_input(options));
   Stopwatch watch;
   INGOT_ASSIGN(const auto model, checked(sdk::Model::open(options.file)));
   INGOT_ASSIGN(const auto device, options.device.open());

@@ -37,7 +37,7 @@ struct ingot_executor {
   std::unique_ptr<runtime::Executor> executor;
   std::vector<ingot_tensor> outputs;
   ingot_executor_stats stats;
-  ingot_step step = {};
+  std::vector<ingot_step> steps;
   std::vector<int32_t> claimed_slots = {};
   std::atomic<int> handles = 1;
 };
@@ -195,7 +195,12 @@ ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device, co
                  runtime::Executor::create(model->model, device->device, bounds,
                                            {.stream = given.stream, .time_steps = given.time_steps != 0}));
     const ingot_executor_stats stats{sizeof stats, static_cast<uint64_t>(created->plan().total_bytes), 0, 0, 0};
-    *executor = new ingot_executor{{retain(model), ingot_model_release}, std::move(created), model->outputs, stats};
+    std::vector<ingot_step> steps;
+    for (const format::Step& step : model->model.file().schedule().program.steps)
+      steps.push_back({sizeof(ingot_step), step.name.c_str(), family_of(step).data(), 0});
+    std::vector<ingot_tensor> outputs = model->outputs;
+    *executor = new ingot_executor{
+        {retain(model), ingot_model_release}, std::move(created), std::move(outputs), stats, std::move(steps)};
     return {};
   });
 }
@@ -256,6 +261,7 @@ ingot_status* ingot_executor_run(ingot_executor* executor) {
     executor->stats.dispatches = executor->executor->report().dispatches;
     executor->stats.submissions = executor->executor->report().submissions;
     executor->stats.device_ns = executor->executor->report().device_nanoseconds;
+    for (size_t index = 0; const uint64_t ns : executor->executor->step_nanoseconds()) executor->steps[index++].ns = ns;
     return status;
   });
 }
@@ -280,12 +286,6 @@ const ingot_executor_stats* ingot_executor_get_stats(const ingot_executor* execu
   return executor == nullptr ? nullptr : &executor->stats;
 }
 
-const ingot_step* ingot_executor_step(ingot_executor* executor, size_t index) {
-  if (executor == nullptr) return nullptr;
-  const std::vector<format::Step>& steps = executor->model->model.file().schedule().program.steps;
-  if (index >= steps.size()) return nullptr;
-  const auto times = executor->executor->step_nanoseconds();
-  executor->step = {sizeof(ingot_step), steps[index].name.c_str(), family_of(steps[index]).data(),
-                    times.empty() ? 0 : times[index]};
-  return &executor->step;
+const ingot_step* ingot_executor_get_step(const ingot_executor* executor, size_t index) {
+  return executor == nullptr || index >= executor->steps.size() ? nullptr : &executor->steps[index];
 }

@@ -57,6 +57,13 @@ def test_dimensions_are_recorded_as_chosen(runner, convert, refusal):
     assert [(d["name"], d["min"], d["max"]) for d in report["dimensions"]] == [("batch", 1, 2**20), ("width", 8, 64)]
 
 
+def test_a_dimension_that_the_graph_pins_or_merges_is_announced(ingot, tmp_path):
+    n = Net()
+    y = n.MatMul(n.Add(n.input("x", "rows", "depth"), n.input("y", "lines", 1)), n.weights(7, 2))
+    messages = ingot("convert", n.save(tmp_path / "model.onnx", y), "-o", tmp_path / "model.ingot").stderr
+    assert "'depth' is 7" in messages and "'lines' to equal 'rows'" in messages
+
+
 @pytest.mark.parametrize("text", ["n", "n=", "n=a", "n=3:2", "n=-1", "=3", "n=1:2:3"])
 def test_a_malformed_dim_is_wrong_usage(ingot, tmp_path, text):
     assert "--dim" in ingot("convert", "model.onnx", "-o", tmp_path / "model.ingot", "--dim", text, status=2).stderr

@@ -109,3 +109,13 @@ def test_a_trace_has_each_step_of_each_run_in_order(runner, convert, backends, t
         assert [step["cat"] for step in steps] == 2 * ["matmul", "matmul", "matmul", "fused"]
         assert steps[1]["name"] == "second" and all(step["dur"] > 0 for step in steps)
         assert [step["ts"] for step in steps[1:]] == pytest.approx([step["ts"] + step["dur"] for step in steps[:-1]])
+
+
+@pytest.mark.parametrize("victim", ["model.ingot", "input0.npy"])
+def test_a_trace_replaces_no_input(runner, convert, tmp_path, victim):
+    net, output = layers()
+    model, arrays = convert(net, output), array_options("--input", net.samples(rows=3), tmp_path)
+    before = (tmp_path / victim).read_bytes()
+    with pytest.raises(Refused, match="would replace"):
+        runner.command("bench", model, *arrays, "--trace", tmp_path / victim, device="cpu")
+    assert (tmp_path / victim).read_bytes() == before

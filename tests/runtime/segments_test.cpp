@@ -110,7 +110,7 @@ TEST_CASE_FIXTURE(Taker, "the library names a model's dimensions and metadata, a
   CHECK(opened->metadata_key(2) == nullptr);
   CHECK(ingot_model_input_dimension(nullptr, 0, 0) == nullptr);
   CHECK(ingot_model_metadata_key(nullptr, 0) == nullptr);
-  CHECK(ingot_executor_step(nullptr, 0) == nullptr);
+  CHECK(ingot_executor_get_step(nullptr, 0) == nullptr);
 
   const auto device = sdk::Device::open("cpu");
   for (const bool timed : {false, true}) {

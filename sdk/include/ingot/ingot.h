@@ -159,7 +159,7 @@ typedef struct ingot_executor_options {
    * executor. Runs go there, after what is already in it. NULL is not the default stream: it gives the executor a
    * non-blocking one of its own. */
   void* stream;
-  int time_steps; /* for ingot_executor_step. Each step then runs and is waited for on its own, which slows a GPU */
+  int time_steps; /* fills ingot_step's `ns`. Each step then runs and is waited for on its own, which slows a GPU */
 } ingot_executor_options;
 
 INGOT_API ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device,
@@ -216,8 +216,9 @@ typedef struct ingot_step {
   uint64_t ns;        /* in the last run, with `time_steps`; else 0 */
 } ingot_step;
 
-/* A step of the schedule, in running order, or NULL past the last. It lives until the next call or the release. */
-INGOT_API const ingot_step* ingot_executor_step(ingot_executor* executor, size_t index);
+/* A step of the schedule, in running order, or NULL past the last. It lives as long as the executor, and is
+ * updated by each run. */
+INGOT_API const ingot_step* ingot_executor_get_step(const ingot_executor* executor, size_t index);
 
 #ifdef __cplusplus
 }

@@ -168,7 +168,7 @@ class Executor : public Handle<ingot_executor, ingot_executor_release> {
   }
 
   const ingot_executor_stats& stats() const { return *ingot_executor_get_stats(get()); }
-  const ingot_step* step(size_t index) { return ingot_executor_step(get(), index); }
+  const ingot_step* step(size_t index) const { return ingot_executor_get_step(get(), index); }
 };
 
 }  // namespace ingot::sdk

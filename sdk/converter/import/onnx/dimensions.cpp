@@ -134,12 +134,26 @@ bool InputDimensions::learn(const Graph& graph) {
   }
   for (const auto& [dimension, conditions] : on_one) {
     if (!symbol_of(dimension)) continue;  // it is counted in a run
-    Interval& range = symbols_[*symbol_of(dimension)].range;
-    const Interval narrower = satisfying(conditions, dimension, range);
-    learned = learned || narrower.low != range.low || narrower.high != range.high;
-    range = narrower;
+    Symbol& symbol = symbols_[*symbol_of(dimension)];
+    const Interval narrower = satisfying(conditions, dimension, symbol.range);
+    if (narrower.low != symbol.range.low || narrower.high != symbol.range.high) learned = symbol.narrowed = true;
+    symbol.range = narrower;
   }
   return learned;
+}
+
+std::vector<std::string> InputDimensions::describe_vanished() const {
+  std::vector<std::string> lines;
+  for (const Symbol& symbol : symbols_) {
+    if (symbol.same_as) {
+      lines.push_back(concat("the graph needs dimension '", symbol.name, "' to equal '",
+                             symbols_[root(*symbol.same_as)].name, "', which stands for both"));
+    } else if (symbol.narrowed && symbol.range.low == symbol.range.high) {
+      lines.push_back(concat("the graph works only where dimension '", symbol.name, "' is ", symbol.range.low,
+                             ", so it is pinned"));
+    }
+  }
+  return lines;
 }
 
 }  // namespace ingot::converter::onnx

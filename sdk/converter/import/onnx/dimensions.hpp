@@ -23,6 +23,8 @@ class InputDimensions {
   // Takes in the conditions of a graph built with declare() that make two dimensions one or narrow a range. True if
   // there were any: the graph is then simpler when built again.
   bool learn(const Graph& graph);
+  // A line for each dimension that the model file lacks because of what was learned.
+  std::vector<std::string> describe_vanished() const;
 
  private:
   struct Symbol {
@@ -31,6 +33,7 @@ class InputDimensions {
     int64_t usual_bound;
     bool given = false;
     std::optional<size_t> same_as;
+    bool narrowed = false;
   };
 
   Status apply(const std::vector<Port>& inputs, const std::string& name, Interval range);

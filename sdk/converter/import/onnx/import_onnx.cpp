@@ -75,7 +75,8 @@ Status add_tokenizer(const std::string& folder, const std::vector<Port>& inputs,
 }
 
 Status check_gives_vector(const Graph& graph) {
-  const auto is_vector = [&](ValueId id) { return graph[id].rank() == 2; };
+  // BERT's pooler_output is trained for a classifier, and is a poor sentence vector.
+  const auto is_vector = [&](ValueId id) { return graph[id].rank() == 2 && graph[id].name != "pooler_output"; };
   if (std::any_of(graph.outputs.begin(), graph.outputs.end(), is_vector)) return {};
   return error(Code::invalid_argument, "it gives no vector for a whole text. Add --pooling mean or --pooling cls.");
 }
@@ -152,6 +153,7 @@ Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options
     INGOT_TRY(built.at(path));
     INGOT_ASSIGN(imported.graph, std::move(context.builder).finish().at(path));
     if (options.tokenizer) INGOT_TRY(check_gives_vector(imported.graph).at(path));
+    for (std::string& line : dimensions.describe_vanished()) imported.warnings.push_back(std::move(line));
     if (context.met_doubles)
       imported.warnings.emplace_back("the model's float64 values are computed and stored as f32");
     return imported;
