@@ -69,3 +69,15 @@ def test_a_nan_weight_is_refused_by_name(refusal, options):
     n = Net()
     weights = n.constant(np.where(np.eye(4), np.nan, 1))
     assert f"'{weights}'" in refusal(n, n.MatMul(n.input("x", 1, 4), weights), *options)
+
+
+@pytest.mark.parametrize("quant", ["bf16", "w8a8"])
+def test_quant_leaves_products_of_integers_exact(runner, convert, quant):
+    n = Net()
+    weights, codes = n.random.integers(-999, 999, (32, 5), np.int32), n.random.integers(0, 255, (3, 32, 1, 1), np.uint8)
+    x, image = n.random.integers(-99, 99, (2, 32), np.int32), n.random.integers(0, 255, (1, 32, 2, 2), np.uint8)
+    product = n.MatMul(n.input("x", 2, 32, dtype=np.int32), weights)
+    convolution = n.ConvInteger(n.input("image", *image.shape, dtype=np.uint8), codes)
+    results = runner.run(convert(n, [product, convolution], "--quant", quant), {"x": x, "image": image})
+    np.testing.assert_array_equal(results[product], x @ weights)
+    np.testing.assert_array_equal(results[convolution], np.einsum("oc,bcyx->boyx", codes[..., 0, 0].astype(int), image))

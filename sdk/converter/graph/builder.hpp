@@ -22,7 +22,10 @@ class GraphBuilder {
   // Names the nodes that follow, for steps and for errors.
   void set_scope(std::string scope, std::string kind = {}) {
     std::tie(scope_, kind_) = std::pair(std::move(scope), std::move(kind));
+    exact_ = false;
   }
+  // The matmuls and convolutions in the rest of the scope are of integers.
+  void keep_products_exact() { exact_ = true; }
   // "node 'head/Resize_3' (Resize)"
   std::string place() const {
     return ingot::concat("node '", scope_, kind_.empty() ? "'" : ingot::concat("' (", kind_, ")"));
@@ -118,6 +121,7 @@ class GraphBuilder {
   Graph graph_;
   Status status_;
   std::string scope_, kind_;
+  bool exact_ = false;
   std::map<std::pair<size_t, std::vector<ValueId>>, std::vector<ValueId>> built_;  // by kind and inputs
   std::set<std::tuple<Dim, Dim, bool>> conditions_;
 };

@@ -87,6 +87,7 @@ struct OwnStep {
 struct Product : OwnStep {
   enum Input { kInput, kWeights, kNorm, kBias, kResidual, kInputCount };
   std::shared_ptr<const FusedProgram> epilogue;
+  bool exact = false;  // it stands for a product of integers, so it is never quantized
   bool operator==(const Product&) const = default;
 };
 struct MatMul : Product {

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "sdk/converter/quantize/quantize.hpp"
 
 namespace ingot::converter {
@@ -34,13 +36,16 @@ void assign_precision(Graph& graph, const Precision& precision) {
   const std::vector<int> reads = graph.count_reads();
   const ValueId count = graph.size();
   std::vector<int> lookups(count);
+  std::set<ValueId> integer_weights;
   for (ValueId id = 0; id < count; ++id) {
     if (reads[id] > 0 && graph[id].is<op::Conv>() && packs_weights(graph, graph[id])) pad_groups(graph, id);
     Node& node = graph[id];
     if (reads[id] == 0) continue;
     if (node.is<op::Cache>()) node.type = precision.cache;
     if (const auto* gather = node.as<op::Gather>(); gather != nullptr && gather->axis == 0) ++lookups[node.inputs[0]];
-    if (auto* matmul = node.as<op::MatMul>()) matmul->activation_block = precision.activation_block;
+    const bool exact =
+        node.is<op::MatMul>() ? node.as<op::MatMul>()->exact : node.is<op::Conv>() && node.as<op::Conv>()->exact;
+    if (exact) integer_weights.insert(node.inputs[op::Product::kWeights]);
     if (packs_weights(graph, node)) {
       auto& weights = *graph[node.inputs[op::Product::kWeights]].as<op::Constant>();
       store_as(weights, precision.weights);
@@ -50,6 +55,9 @@ void assign_precision(Graph& graph, const Precision& precision) {
   }
   for (ValueId id = 0; id < count; ++id) {
     Node& node = graph[id];
+    if (integer_weights.contains(id) && node.is<op::Constant>()) store_as(*node.as<op::Constant>(), std::nullopt);
+    if (node.is<op::MatMul>() && !integer_weights.contains(node.inputs[op::Product::kWeights]))
+      node.as<op::MatMul>()->activation_block = precision.activation_block;
     const bool table = node.is<op::Constant>() && node.type == ElementType::f32 && node.rank() == 2 && reads[id] > 0 &&
                        lookups[id] == reads[id];
     if (table) store_as(*node.as<op::Constant>(), precision.weights);

@@ -65,6 +65,7 @@ Term as_exact_float(const Term& x) {
 Term through_floats(const std::vector<Term>& inputs, const std::function<Term(const std::vector<Term>&)>& step) {
   const ElementType type = inputs[0].type();
   if (is_float(type)) return step(inputs);
+  inputs[0].builder().keep_products_exact();
   std::vector<Term> reals, magnitudes;
   for (const Term& input : inputs) {
     if (input.type() != type) refuse("it is given both ", name_of(type), " and ", name_of(input.type()));

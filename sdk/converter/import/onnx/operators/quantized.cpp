@@ -58,6 +58,7 @@ void import_dynamic_quantize(Call& call) {
 Term exact_product(Term x, const Dim& depth, const std::function<Term(const Term&)>& multiply) {
   constexpr int64_t kLargest = 256, kDeepest = kMostExact / kLargest / 2;
   x.expect_at_most(depth, kDeepest, "its sums are too long");
+  x.builder().keep_products_exact();
   int64_t base = kLargest;
   while (base > 2 && base * kLargest * depth.range().high > kMostExact) base /= 2;
   Term total = x.counting(0).fill(0);
