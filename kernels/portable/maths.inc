@@ -9,8 +9,9 @@ INGOT_FUNCTION float exp_in_range(float x) {
   // From 2^23 on floats are 1 apart, so this rounds, and its low bits are n + 126.
   INGOT_EXACT float lifted = multiply_add(x, 1.44269504f, 12583038.0f);
   INGOT_EXACT float n = lifted - 12583038.0f;
-  INGOT_EXACT float coarse = multiply_add(n, -0.693359375f, x);  // this part of ln 2 has 9 bits, so it is exact
-  INGOT_EXACT float r = multiply_add(n, 2.12194440e-4f, coarse);
+  // The first part of ln 2 has 9 bits, so its product is exact. These are operators, as a driver may regroup an fma.
+  INGOT_EXACT float coarse = x - n * 0.693359375f;
+  INGOT_EXACT float r = coarse + n * 2.12194440e-4f;
   float series = multiply_add(r, 2.0f / 720.0f, 2.0f / 120.0f);
   series = multiply_add(series, r, 2.0f / 24.0f);
   series = multiply_add(series, r, 2.0f / 6.0f);

@@ -32,7 +32,8 @@ Result<std::string> checkpoint_folder(const ConvertOptions& options) {
                  ": this format is not supported. Give an .onnx file, a checkpoint folder, or hf:OWNER/NAME.");
   }
   return error(Code::invalid_argument, source,
-               " is a file. Give the folder that holds config.json and the safetensors files.");
+               " is a file. Give the folder that holds config.json and the safetensors files. An ONNX file's name must "
+               "end in .onnx.");
 }
 
 Result<Imported> import_source(const ConvertOptions& options) {

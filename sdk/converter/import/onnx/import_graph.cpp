@@ -95,7 +95,7 @@ class GraphWalk {
 
   // Each reason once, with the nodes that it is true of.
   Status problems() const {
-    constexpr size_t kMostNamed = 10;
+    constexpr size_t kMostNamed = 50;
     if (problems_.empty()) return {};
     std::string text = problems_.size() == 1 ? "" : concat(problems_.size(), " problems:");
     for (const auto& [reason, places] : problems_) {
