@@ -197,7 +197,8 @@ void Interpreter::defer(const SweepCall& call) {
 }
 
 float Interpreter::run_beside_deferred(const SweepCall& reduction) {
-  const int loop = plan_.deferred->loop, data_bytes = loop % 2 == 0 ? 4 : 2;
+  const auto loop = plan_.deferred->loop;
+  const int data_bytes = loop % 2 == 0 ? 4 : 2;
   const float part = kernels_.sweeps[loop].paired(reduction, deferred_);
   deferred_.count -= reduction.count;
   if (deferred_.count == 0) return part;

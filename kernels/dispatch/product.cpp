@@ -5,7 +5,7 @@
 namespace ingot::kernels::dispatch {
 namespace {
 
-using Box = std::array<Interval, 4>;  // of i, j, rows and columns
+using ProductBox = std::array<Interval, 4>;  // of i, j, rows and columns
 
 // Rows of scores that a GPU's cache has a chance to keep between the dispatches, and that still fill it with work.
 constexpr int64_t kScoreBytes = int64_t{16} << 20;
@@ -14,7 +14,7 @@ uvec4 words_of(const std::array<int64_t, 4>& numbers) {
   return {word(numbers[0]), word(numbers[1]), word(numbers[2]), word(numbers[3])};
 }
 
-Span span_of(const Strided& operand, const Box& box) {
+Span span_of(const Strided& operand, const ProductBox& box) {
   int64_t first = operand.offset, last = operand.offset;
   for (size_t axis = 0; axis < box.size(); ++axis) {
     if (box[axis].size() == 0) return {operand.region, 0, 0};
@@ -31,27 +31,29 @@ class ProductPlanner {
   }
 
   void plan() {
-    const Box whole{{{0, step_.batches[0]}, {0, step_.batches[1]}, {0, step_.rows()}, {0, step_.columns}}};
+    const ProductBox whole{{{0, step_.batches[0]}, {0, step_.batches[1]}, {0, step_.rows()}, {0, step_.columns}}};
     if (outputs_in(whole) > 0)
       cut(
-          whole, [&](const Box& box) { return axis_to_halve(box); }, [&](const Box& box) { add(box); },
+          whole, [&](const ProductBox& box) { return axis_to_halve(box); }, [&](const ProductBox& box) { add(box); },
           {1, 1, 1, kPanelRows});
   }
 
  private:
-  static int64_t outputs_in(const Box& box) { return box[0].size() * box[1].size() * box[2].size() * box[3].size(); }
+  static int64_t outputs_in(const ProductBox& box) {
+    return box[0].size() * box[1].size() * box[2].size() * box[3].size();
+  }
 
-  Span left_of(const Box& box) const {
+  Span left_of(const ProductBox& box) const {
     return span_of(step_.left, {box[0], box[1], pixels_of(step_.geometry, box[2]), {0, step_.channels}});
   }
 
-  Span right_of(const Box& box) const {
+  Span right_of(const ProductBox& box) const {
     if (!step_.in_panels()) return span_of(right_, {box[0], box[1], box[3], {0, step_.depth()}});
     return {right_.region, right_.address(0, box[1].begin, box[3].begin),
             right_.address(0, box[1].end - 1, round_up(box[3].end, kPanelRows))};
   }
 
-  int axis_to_halve(const Box& box) const {
+  int axis_to_halve(const ProductBox& box) const {
     const auto fits = [&](const Span& span) { return span.region.bytes <= planner_.limits.binding_bytes; };
     const bool rows_fit = fits(left_of(box)) && fits(span_of(step_.output, box)), columns_fit = fits(right_of(box));
     if (rows_fit && columns_fit && outputs_in(box) <= Planner::fitting(planner_.limits.submission_cost, step_.depth()))
@@ -76,18 +78,18 @@ class ProductPlanner {
            (right_.offset | right_.strides[0] | right_.strides[1] | right_.strides[3]) % 4 == 0;
   }
 
-  static int64_t tiles_in(const Box& box, uint tile_rows) {
+  static int64_t tiles_in(const ProductBox& box, uint tile_rows) {
     return box[0].size() * box[1].size() * ceil_div(box[2].size(), tile_rows) *
            ceil_div(box[3].size(), INGOT_PRODUCT_COLUMNS(tile_rows));
   }
 
   // The large tile that wastes less; or the small one, if that would be half empty or leave the device idle.
-  uint tile_rows_for(const Box& box) const {
+  uint tile_rows_for(const ProductBox& box) const {
     const uint large = tiles_in(box, 128) < tiles_in(box, 64) ? 128 : 64;
     return box[2].size() <= 32 || tiles_in(box, large) < planner_.limits.busy_groups ? 32 : large;
   }
 
-  void add(const Box& box) {
+  void add(const ProductBox& box) {
     const uint tile_rows = tile_rows_for(box);
     const Span left = left_of(box), right = right_of(box), output = span_of(step_.output, box);
     const Span residual = span_of({step_.residual, step_.output.offset, step_.output.strides}, box);
@@ -126,7 +128,7 @@ class ProductPlanner {
 
 int64_t score_pitch(const DenseAttentionStep& step) { return round_up(step.length, 4); }
 
-void add_attention(const DenseAttentionStep& step, const Box& box, Planner& planner) {
+void add_attention(const DenseAttentionStep& step, const ProductBox& box, Planner& planner) {
   const std::array<int64_t, 2> batches = {box[0].size(), box[1].size()};
   const int64_t tokens = box[2].size(), pitch = score_pitch(step), rows = batches[0] * batches[1] * tokens;
   const auto from = [&](Strided operand, int64_t token) {
@@ -175,14 +177,14 @@ int64_t scratch_for(const DenseAttentionStep& step, const Limits& /*limits*/) {
 
 void add_dispatches(const DenseAttentionStep& step, Planner& planner) {
   const int64_t most_rows = Planner::fitting(std::min(kScoreBytes, planner.reach()), 4 * score_pitch(step));
-  const auto axis_to_halve = [&](const Box& box) {
+  const auto axis_to_halve = [&](const ProductBox& box) {
     const bool fits = box[0].size() * box[1].size() * box[2].size() <= most_rows &&
                       span_of(step.mask, box).region.bytes <= planner.limits.binding_bytes;
     return fits ? -1 : box[0].size() > 1 ? 0 : box[1].size() > 1 ? 1 : 2;
   };
   if (step.output.region.bytes == 0) return;
-  cut(Box{{{0, step.batch}, {0, step.heads}, {0, step.tokens}, {0, step.length}}}, axis_to_halve,
-      [&](const Box& box) { add_attention(step, box, planner); });
+  cut(ProductBox{{{0, step.batch}, {0, step.heads}, {0, step.tokens}, {0, step.length}}}, axis_to_halve,
+      [&](const ProductBox& box) { add_attention(step, box, planner); });
 }
 
 }  // namespace ingot::kernels::dispatch

@@ -9,7 +9,7 @@ namespace ingot::selftest {
 namespace {
 
 // Registers.
-constexpr uint8_t kValue = 0, kResidual = 1, kSpare = 2, kLast = kMaxEpilogueRegisters - 1;
+constexpr uint8_t kValue = 0, kAddend = 1, kSpare = 2, kLast = kMaxEpilogueRegisters - 1;
 
 constexpr int kRounds = 9;  // of the longest
 
@@ -18,9 +18,9 @@ class Writer {
   explicit Writer(bool has_residual) {
     program_.instructions.push_back({.op = Opcode::load, .result = kValue, .operand = kProductView});
     if (has_residual) {
-      program_.instructions.push_back({.op = Opcode::load, .result = kResidual, .operand = kResidualView});
+      program_.instructions.push_back({.op = Opcode::load, .result = kAddend, .operand = kResidualView});
     } else {
-      constant(0.25F, kResidual);
+      constant(0.25F, kAddend);
     }
   }
 
@@ -53,7 +53,7 @@ void write_gelu(Writer& code) {
   code.set(kLast, Opcode::erf, kLast);
   code.update(Opcode::multiply, code.set(kLast, Opcode::add, kLast, code.constant(1)));
   code.update(Opcode::multiply, code.constant(0.5F));
-  code.update(Opcode::add, kResidual);
+  code.update(Opcode::add, kAddend);
 }
 
 // x = x * c + r, with each c near -1; and then the larger of x and r.
@@ -61,9 +61,9 @@ void write_longest(Writer& code) {
   static_assert(2 + 3 * kRounds + 3 == kMaxEpilogueInstructions);
   for (int i = 0; i < kRounds; ++i) {
     code.set(kLast, Opcode::multiply, kValue, code.constant(static_cast<float>(i) / 64 - 1, kSpare + i % 3));
-    code.set(kValue, Opcode::add, kLast, kResidual);
+    code.set(kValue, Opcode::add, kLast, kAddend);
   }
-  code.set(kValue, Opcode::select, code.set(kSpare, Opcode::less, kValue, kResidual), kResidual, kValue);
+  code.set(kValue, Opcode::select, code.set(kSpare, Opcode::less, kValue, kAddend), kAddend, kValue);
 }
 
 }  // namespace
@@ -80,20 +80,20 @@ FusedProgram program_of(Epilogue epilogue, bool has_residual) {
     case Epilogue::none: return {};
     case Epilogue::relu:
     case Epilogue::clip:
-      if (has_residual) code.update(Opcode::add, kResidual);
+      if (has_residual) code.update(Opcode::add, kAddend);
       code.update(Opcode::maximum, code.constant(epilogue == Epilogue::relu ? 0 : -0.25F));
       if (epilogue == Epilogue::clip) code.update(Opcode::minimum, code.constant(0.5F));
       break;
     case Epilogue::relu_then_add:
       code.update(Opcode::maximum, code.constant(0));
-      code.update(Opcode::add, kResidual);
+      code.update(Opcode::add, kAddend);
       break;
     case Epilogue::gelu: write_gelu(code); break;
     case Epilogue::silu:
       code.update(Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue));
-      code.update(Opcode::add, kResidual);
+      code.update(Opcode::add, kAddend);
       break;
-    case Epilogue::gate: code.set(kValue, Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue), kResidual); break;
+    case Epilogue::gate: code.set(kValue, Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue), kAddend); break;
     case Epilogue::longest: write_longest(code); break;
   }
   return code.finish();

@@ -71,7 +71,7 @@ std::vector<Frame> awkward_frames() {
           {"three axes", 2, {{4, 2, 1, 0}, {5, 3, 1, 1, 2}, {6, 2, 0, 1, 1, 2}}}};
 }
 
-enum ConvOption { kBias = 1, kResidual = 2, kBoth = 3, kNan = 4, kRowMajor = 8, kDepthwise = 16 };
+enum ConvOption { kWithBias = 1, kWithResidual = 2, kBoth = 3, kNan = 4, kRowMajor = 8, kDepthwise = 16 };
 
 struct ConvCase {
   Frame frame;
@@ -88,8 +88,8 @@ struct ConvCase {
     return concat("conv/", frame.name, ", ",
                   has(kDepthwise) ? concat("depthwise ", groups)
                                   : concat(groups, " of ", channels, " to ", columns, " ", name_of(type)),
-                  has(kRowMajor) ? " row-major" : "", has(kBias) ? " bias" : "", has(kResidual) ? " residual" : "",
-                  has(kNan) ? " NaN" : "", suffix_of(epilogue));
+                  has(kRowMajor) ? " row-major" : "", has(kWithBias) ? " bias" : "",
+                  has(kWithResidual) ? " residual" : "", has(kNan) ? " NaN" : "", suffix_of(epilogue));
   }
 };
 
@@ -120,12 +120,12 @@ Status check_conv(backends::Device& device, const ConvCase& test) {
   format::Conv step{.axes = test.frame.declare(trial),
                     .groups = test.groups,
                     .depthwise = test.has(kDepthwise),
-                    .epilogue = program_of(test.epilogue, test.has(kResidual))};
+                    .epilogue = program_of(test.epilogue, test.has(kWithResidual))};
   step.input = trial.input("input", Type::f32, test.frame.shape(test.groups * test.channels, false),
                            [&](int64_t i) { return test.has(kNan) && i % 499 == 0 ? NAN : noise(i); });
   step.weights = add_weights(trial, test, random, 1 / root);
-  if (test.has(kBias)) step.bias = trial.input("bias", Type::f32, {result.back()}, noise);
-  if (test.has(kResidual)) step.residual = trial.input("residual", Type::f32, result, noise);
+  if (test.has(kWithBias)) step.bias = trial.input("bias", Type::f32, {result.back()}, noise);
+  if (test.has(kWithResidual)) step.residual = trial.input("residual", Type::f32, result, noise);
   step.output = trial.output("output", Type::f32, result);
   trial.set_step({"conv", step});
 
@@ -137,28 +137,28 @@ Status check_conv(backends::Device& device, const ConvCase& test) {
 std::vector<ConvCase> conv_cases() {
   std::vector<ConvCase> tests;
   for (const Frame& frame : awkward_frames()) {
-    tests.push_back({frame, 1, 3, 17, kBias});
+    tests.push_back({frame, 1, 3, 17, kWithBias});
     tests.push_back({frame, 2, 20, 16, kBoth});
-    tests.push_back({frame, 19, 1, 1, kDepthwise | kBias});
+    tests.push_back({frame, 19, 1, 1, kDepthwise | kWithBias});
   }
   for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::i8})
-    tests.push_back({padded(), 3, 7, 21, kBias, Epilogue::none, type});
+    tests.push_back({padded(), 3, 7, 21, kWithBias, Epilogue::none, type});
   tests.push_back({padded(), 1, 37, 67, kBoth, Epilogue::relu, Type::i8});
-  tests.push_back({uneven(), 3, 5, 7, kRowMajor | kBias});
+  tests.push_back({uneven(), 3, 5, 7, kRowMajor | kWithBias});
   tests.push_back({padded(), 1, 8, 35, kRowMajor});
-  tests.push_back({padded(), 5, 1, 2, kBias});
+  tests.push_back({padded(), 5, 1, 2, kWithBias});
   tests.push_back({pointwise(), 1, 1, 1});
-  for (const int64_t columns : {32, 48, 131}) tests.push_back({pointwise(), 1, 24, columns, kResidual});
+  for (const int64_t columns : {32, 48, 131}) tests.push_back({pointwise(), 1, 24, columns, kWithResidual});
   tests.push_back({{"3x1", 1, {{5, 3, 1, 1}, {3, 1}}}, 1, 263, 64, kBoth});
-  tests.push_back({{"7x7 strided", 1, {{19, 7, 3, 3, 2}, {23, 7, 3, 3, 2}}}, 1, 3, 64, kBias, Epilogue::relu});
-  tests.push_back({{"16x16 patches", 1, {{32, 16, 0, 0, 16}, {48, 16, 0, 0, 16}}}, 1, 3, 97, kBias});
+  tests.push_back({{"7x7 strided", 1, {{19, 7, 3, 3, 2}, {23, 7, 3, 3, 2}}}, 1, 3, 64, kWithBias, Epilogue::relu});
+  tests.push_back({{"16x16 patches", 1, {{32, 16, 0, 0, 16}, {48, 16, 0, 0, 16}}}, 1, 3, 97, kWithBias});
   tests.push_back({{"301 taps", 1, {{311, 301, 2, 2}}}, 1, 1, 5});
   tests.push_back({large(), 2, 8, 3, kBoth});
   tests.push_back({{"1x1 with a large output", 1, {{41, 1}, {43, 1}}}, 2, 3, 23, kBoth});
   tests.push_back({large(), 16, 1, 1, kDepthwise | kBoth});
   for (const int32_t channels : {1, 4, 32, 68, 149}) tests.push_back({padded(), channels, 1, 1, kDepthwise});
   for (const Epilogue epilogue : kEpilogues) {
-    const int options = epilogue == Epilogue::clip ? kBias : kBoth;
+    const int options = epilogue == Epilogue::clip ? kWithBias : kBoth;
     tests.push_back({padded(), 2, 4, 19, options | kNan, epilogue});
     tests.push_back({pointwise(), 1, 5, 64, options | kNan, epilogue});
     tests.push_back({padded(), 37, 1, 1, kDepthwise | options | kNan, epilogue});

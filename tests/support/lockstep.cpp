@@ -15,11 +15,9 @@ namespace reference = kernels::reference;
 using namespace selftest;
 using kernels::Region;
 
-constexpr ElementType kF32 = ElementType::f32;
-
 Image copy_of(const Region& region) { return {region.as<std::byte>(), region.as<std::byte>() + region.bytes}; }
 
-double largest_in(const Region& region, ElementType type = kF32) {
+double largest_in(const Region& region, ElementType type = ElementType::f32) {
   double largest = 0;
   for (int64_t i = 0; i < region.bytes / element_bytes(type); ++i)
     largest = std::fmax(largest, std::fabs(reference::read_element(type, region.as<std::byte>(), i)));
@@ -73,7 +71,9 @@ Status check(const kernels::FusedStep& step, double& /*largest*/) {
     if (share > 0 && is_float(view.type)) error = std::max(error, share * largest_in(view.region, view.type));
   }
   for (const auto& [view, actual] : stored) {
-    const double unit = share == 0 || view->type == kF32 ? kUlp : view->type == ElementType::f16 ? 0x1p-10 : 0x1p-7;
+    const double unit = share == 0 || view->type == ElementType::f32 ? kUlp
+                        : view->type == ElementType::f16             ? 0x1p-10
+                                                                     : 0x1p-7;
     INGOT_TRY(compare(view->type, actual.data(), view->region,
                       [&](int64_t, double x) { return error + unit * std::fabs(x); }));
   }
@@ -101,7 +101,7 @@ Status check_with_epilogue(const Step& step, const Region& output, const Toleran
   const std::vector<float> below = finish(-1), above = finish(1);
   finish(0);
   const double share = kUlp + (step.epilogue == nullptr ? 0 : error_share(*step.epilogue, 1));
-  return compare(kF32, actual.data(), output, [&](int64_t i, double x) {
+  return compare(ElementType::f32, actual.data(), output, [&](int64_t i, double x) {
     return std::fmax(std::fabs(below[i] - x), std::fabs(above[i] - x)) +
            share * (std::fabs(products[i]) + std::fabs(x));
   });
@@ -171,7 +171,8 @@ Status check(const kernels::MatMulStep& step, double& /*largest*/) {
   for (int64_t row = 0, bytes = 4 * step.width; row < step.rows; ++row) {
     const RowBounds bounds(step, row);
     const auto tolerance = [&](int64_t column, double expected) { return bounds.error(column, expected); };
-    INGOT_TRY(compare(kF32, &actual[row * bytes], step.output.part(row * bytes, bytes), tolerance).at("row ", row));
+    INGOT_TRY(compare(ElementType::f32, &actual[row * bytes], step.output.part(row * bytes, bytes), tolerance)
+                  .at("row ", row));
   }
   return {};
 }
@@ -200,14 +201,16 @@ Status check(const kernels::AttentionStep& step, double& largest) {
   for (int64_t first = 0; first < step.cache.bytes; first += lane.bytes) {
     const int64_t scales = first + lane.key_scales_offset;
     INGOT_TRY(compare(step.cache_type, &cache[first], step.cache.part(first, scales - first), of_element).at("cache"));
-    INGOT_TRY(compare(kF32, cache.data() + scales, step.cache.part(scales, first + lane.bytes - scales), of_scale)
-                  .at("cache scales"));
+    INGOT_TRY(
+        compare(ElementType::f32, cache.data() + scales, step.cache.part(scales, first + lane.bytes - scales), of_scale)
+            .at("cache scales"));
   }
 
   std::copy(cache.begin(), cache.end(), step.cache.as<std::byte>());
   reference::attend(step);
   const double score_error = step.scale * width * largest * largest * (sum_error(step.width) + prologue);
-  return compare(kF32, output.data(), step.output, at_most(largest * attention_error(score_error, step.span)));
+  return compare(ElementType::f32, output.data(), step.output,
+                 at_most(largest * attention_error(score_error, step.span)));
 }
 
 // Of a sum of so many terms, none above `term`, and a bias.
@@ -216,7 +219,7 @@ double error_of_sum(int64_t terms, double term, const Region& bias = {}) {
 }
 
 Status check(const kernels::ProductStep& step, double& /*largest*/) {
-  const double weight = largest_in(step.right.region, step.in_panels() ? step.panel_type : kF32) *
+  const double weight = largest_in(step.right.region, step.in_panels() ? step.panel_type : ElementType::f32) *
                         (step.scales ? largest_in(step.scales) : 1);
   return check_with_epilogue(step, step.output.region,
                              at_most(error_of_sum(step.depth(), largest_in(step.left.region) * weight, step.bias)));
@@ -227,7 +230,7 @@ Status check(const kernels::DenseAttentionStep& step, double& /*largest*/) {
   const double term = std::fabs(step.scale) * largest_in(step.queries.region) * largest_in(step.keys.region);
   const double error =
       largest_in(step.values.region) * attention_error(2 * error_of_sum(step.width, term), step.length);
-  return check_within(step, kF32, step.output.region, at_most(error));
+  return check_within(step, ElementType::f32, step.output.region, at_most(error));
 }
 
 Status check(const kernels::WindowStep& step, double& /*largest*/) {
@@ -237,23 +240,24 @@ Status check(const kernels::WindowStep& step, double& /*largest*/) {
     return check_with_epilogue(step, step.output,
                                at_most(error_of_sum(taps, input * largest_in(step.weights), step.bias)));
   const bool averages = step.pooling == Pooling::average || step.pooling == Pooling::padded_average;
-  return check_within(step, step.pooling == Pooling::arg_maximum ? ElementType::i32 : kF32, step.output,
+  return check_within(step, step.pooling == Pooling::arg_maximum ? ElementType::i32 : ElementType::f32, step.output,
                       at_most(averages ? input * (sum_error(taps) + kDivisionError) : 0));
 }
 
 Status check(const kernels::ResampleStep& step, double& /*largest*/) {
   const double term = largest_in(step.input) * largest_in(step.weights);
-  return check_within(step, kF32, step.output, at_most(error_of_sum(step.taps, term)));
+  return check_within(step, ElementType::f32, step.output, at_most(error_of_sum(step.taps, term)));
 }
 
 // Updates meet in order, so every device gives the same. Two that replace one element must be equal.
 Status check(const kernels::ScatterStep& step, double& /*largest*/) {
-  return check_within(step, step.update == Update::replace ? ElementType::i32 : kF32, step.output, at_most(0));
+  return check_within(step, step.update == Update::replace ? ElementType::i32 : ElementType::f32, step.output,
+                      at_most(0));
 }
 
 Status check(const kernels::ScanStep& step, double& /*largest*/) {
   const double input = largest_in(step.input);
-  return check_within(step, kF32, step.output, [&](int64_t i, double x) {
+  return check_within(step, ElementType::f32, step.output, [&](int64_t i, double x) {
     const int64_t terms = i % step.length + 1;
     return step.multiply ? std::fabs(x) * sum_error(terms) + kFlushed : error_of_sum(terms, input);
   });

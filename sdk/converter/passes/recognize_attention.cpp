@@ -7,8 +7,6 @@
 namespace ingot::converter {
 namespace {
 
-constexpr ElementType kF32 = ElementType::f32;
-
 // A score replaced by less than this might as well have had it added.
 constexpr long double kMasked = -1e30L;
 
@@ -48,7 +46,7 @@ class AttentionMatcher {
                                          in_heads(values(), length, width),
                                          mask == kNoValue ? kNoValue : in_heads(mask, tokens, length)};
     const Shape queries = r_.graph()[inputs[0]].shape;
-    const ValueId result = r_.add_node(kF32, {queries[0], tokens, queries[1], width}, inputs, attention);
+    const ValueId result = r_.add_node(ElementType::f32, {queries[0], tokens, queries[1], width}, inputs, attention);
     return r_.reshape(r_.transpose(result, {0, 2, 1, 3}), last_.shape);
   }
 
@@ -136,7 +134,9 @@ class AttentionMatcher {
       return r_.new_value(node.inputs[node.inputs[0] == scores ? 1 : 0]);
     std::vector<ValueId> inputs;
     for (const ValueId input : node.inputs)
-      inputs.push_back(input != scores ? r_.new_value(input) : mask != kNoValue ? mask : r_.fill(0, kF32, node.shape));
+      inputs.push_back(input != scores    ? r_.new_value(input)
+                       : mask != kNoValue ? mask
+                                          : r_.fill(0, ElementType::f32, node.shape));
     return r_.copy(node, std::move(inputs));
   }
 

@@ -115,6 +115,7 @@ class ScheduleBuilder {
 
   std::vector<format::WindowAxis> window(ValueId id, const std::vector<op::WindowAxis>& axes) {
     std::vector<format::WindowAxis> stored;
+    stored.reserve(axes.size());
     for (const op::WindowAxis& axis : axes)
       stored.push_back({extent(id, 0, stored.size() + 1), size(axis.taps), size(axis.before), size(axis.after),
                         axis.stride, axis.dilation});
