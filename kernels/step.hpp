@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "kernels/attention.hpp"
+#include "kernels/embedding_bag.hpp"
 #include "kernels/fused.hpp"
 #include "kernels/indexed.hpp"
 #include "kernels/matmul.hpp"
@@ -14,7 +15,7 @@
 namespace ingot::kernels {
 
 using Step = std::variant<FusedStep, MatMulStep, AttentionStep, ProductStep, DenseAttentionStep, WindowStep,
-                          ResampleStep, ScatterStep, TopKStep, ScanStep, SuppressStep>;
+                          ResampleStep, ScatterStep, TopKStep, ScanStep, SuppressStep, EmbeddingBagStep>;
 
 // Binds steps of a checked program, which must outlive the result.
 Result<Step> bind_step(const format::Step& step, const Binding& binding);

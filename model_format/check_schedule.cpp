@@ -158,6 +158,22 @@ class Checker {
     return require(step.update >= Update::replace && step.update <= Update::minimum, "its update is unknown");
   }
 
+  static Status check_kernel(const EmbeddingBag& step) {
+    INGOT_TRY(require(step.bounds >= Bounds::error && step.bounds <= Bounds::ignore, "its bounds mode is unknown"));
+    for (const EmbeddingBag::Table& table : step.tables)
+      INGOT_TRY(require(table.layout.is_sound(), "a table's type or width is unknown"));
+    bool sound =
+        step.unpooled ? step.lookups.size() == 1 && step.lookups[0].offsets != kNoTensor : !step.lookups.empty();
+    for (const EmbeddingBag::Lookup& lookup : step.lookups) {
+      const auto suits = [&](int32_t table) {
+        return static_cast<size_t>(table) < step.tables.size() &&
+               (!step.unpooled || step.tables[table].layout.width == step.tables[0].layout.width);
+      };
+      sound = sound && !lookup.tables.empty() && std::all_of(lookup.tables.begin(), lookup.tables.end(), suits);
+    }
+    return require(sound, "its lookups are malformed");
+  }
+
   template <class Kernel>
   static Status check_kernel(const Kernel& /*step*/) {
     return {};  // the rest is checked with its shapes, when it is bound

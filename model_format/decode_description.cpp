@@ -8,8 +8,8 @@
 namespace ingot::format {
 namespace {
 
-constexpr std::string_view kFeatures[] = {"fused",  "matmul",   "attention", "conv",
-                                          "window", "resample", "scatter",   "select"};
+constexpr std::string_view kFeatures[] = {"fused",    "matmul",  "attention", "conv",         "window",
+                                          "resample", "scatter", "select",    "embedding_bag"};
 
 // Copies a verified flatbuffer into plain data. Tables can share a vector, so a small file could ask for a vast copy:
 // once more is copied than the file holds, the rest is left empty.
@@ -87,9 +87,10 @@ class Decoder {
 
   Step decode(const schema::Step& stored) {
     Step step{text(stored.name()), {}};
-    const bool known = decode_as<schema::Fused, schema::MatMul, schema::Attention, schema::BatchMatMul,
-                                 schema::DenseAttention, schema::Conv, schema::Window, schema::Resample,
-                                 schema::Scatter, schema::TopK, schema::Scan, schema::Suppress>(stored, step);
+    const bool known =
+        decode_as<schema::Fused, schema::MatMul, schema::Attention, schema::BatchMatMul, schema::DenseAttention,
+                  schema::Conv, schema::Window, schema::Resample, schema::Scatter, schema::TopK, schema::Scan,
+                  schema::Suppress, schema::EmbeddingBag>(stored, step);
     failed_ = failed_ || !known;  // a family that the features don't list
     return step;
   }
@@ -151,6 +152,17 @@ class Decoder {
   static Scan decode(const schema::Scan& s) { return {s.input(), s.output(), s.multiply()}; }
   static Suppress decode(const schema::Suppress& s) {
     return {s.boxes(), s.scores(), s.thresholds(), s.output(), s.box_count()};
+  }
+
+  EmbeddingBag decode(const schema::EmbeddingBag& e) {
+    const auto table = [](const schema::EmbeddingTable* t) {
+      return EmbeddingBag::Table{t->rows(), {static_cast<RowType>(t->type()), t->width()}, t->remap()};
+    };
+    const auto lookup = [&](const schema::Lookup* l) {
+      return EmbeddingBag::Lookup{l->indices(), l->offsets(), l->weights(), l->mean(), numbers(l->tables())};
+    };
+    return {each(e.tables(), table), each(e.lookups(), lookup), e.output(), e.unpooled(),
+            static_cast<Bounds>(e.bounds())};
   }
 
   Fused decode(const schema::Fused& stored) {

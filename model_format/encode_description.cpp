@@ -105,6 +105,18 @@ auto encode(Builder& builder, const Suppress& step) {
   return schema::CreateSuppress(builder, step.boxes, step.scores, step.thresholds, step.output, step.box_count);
 }
 
+auto encode(Builder& builder, const EmbeddingBag& step) {
+  const auto tables = each(step.tables, [&](const EmbeddingBag::Table& t) {
+    return schema::CreateEmbeddingTable(builder, t.rows, static_cast<schema::RowType>(t.layout.type),
+                                        static_cast<int32_t>(t.layout.width), t.remap);
+  });
+  const auto lookups = each(step.lookups, [&](const EmbeddingBag::Lookup& l) {
+    return schema::CreateLookupDirect(builder, l.indices, l.offsets, l.weights, l.mean, &l.tables);
+  });
+  return schema::CreateEmbeddingBagDirect(builder, &tables, &lookups, step.output, step.unpooled,
+                                          static_cast<schema::Bounds>(step.bounds));
+}
+
 auto encode(Builder& builder, const Program& program) {
   const auto steps = each(program.steps, [&](const Step& step) {
     const auto kernel = std::visit([&](const auto& family) { return encode(builder, family).Union(); }, step.kernel);

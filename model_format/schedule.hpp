@@ -56,7 +56,7 @@ struct Schedule {
   Sizes all_sizes() const { return {dimensions, sizes}; }
 };
 
-// "fused", "matmul", "attention", "conv", "window", "resample", "scatter" or "select"
+// "fused", "matmul", "attention", "conv", "window", "resample", "scatter", "select" or "embedding_bag"
 std::string_view family_of(const Step& step);
 
 // The tensors that a step touches, each once. State that it updates is in neither list.

@@ -12,6 +12,7 @@
 #include "model_format/element_type.hpp"
 #include "model_format/fused_program.hpp"
 #include "model_format/sizes.hpp"
+#include "model_format/table_rows.hpp"
 
 namespace ingot {
 
@@ -33,6 +34,13 @@ enum class Pooling : uint8_t {
 };
 
 enum class Update : uint8_t { invalid = 0, replace = 1, add = 2, multiply = 3, maximum = 4, minimum = 5 };
+
+// What a bad index or offset does to the run of an embedding step. Where the run goes on, the index is read as 0, each
+// offset is brought between the one before it and the count of indices, and a closing offset is read as that count.
+enum class Bounds : uint8_t { invalid = 0, error = 1, warn = 2, ignore = 3 };
+
+// An f32 scale and an f32 bias, which follow each slice of an embedding step's u8 output.
+constexpr int64_t kSliceTrailerBytes = 8;
 
 }  // namespace ingot
 
@@ -267,11 +275,56 @@ struct Suppress {
   void for_each_reference(auto& on) const { on.read({boxes, scores, thresholds}).write({output}).size({box_count}); }
 };
 
+// Looks up bags of rows in many tables, and sums each bag in f32. A feature has one bag for each sample of the batch,
+// and its sums are one slice of the sample's row in the output.
+//
+// An index of -1, or one that is remapped to -1, adds nothing. A weight multiplies a row's scale and its bias. Sums are
+// narrowed once, to nearest even, and every NaN becomes the same one. As u8, a slice has the codes
+// nearest((x - min) * (255 / (max - min + 1e-8))), the scale (max - min) / 255 and the bias min; or if that scale isn't
+// finite, zeros and two NaNs.
+struct EmbeddingBag {
+  static constexpr std::string_view kFamily = "embedding_bag";
+
+  struct Table {
+    TensorId rows = kNoTensor;  // u8 [rows, stride]
+    RowLayout layout;
+    TensorId remap = kNoTensor;  // optional, i32: the row for each index, or -1
+    bool operator==(const Table&) const = default;
+  };
+
+  // Features that share a list of indices. Its bags are the first feature's, then the second's, and so on.
+  struct Lookup {
+    TensorId indices = kNoTensor;  // i32 or i64
+    // i32 or i64: where each bag begins, and optionally the count of indices. If absent, the bags are equally long.
+    TensorId offsets = kNoTensor;
+    TensorId weights = kNoTensor;  // optional, f32: one for each index
+    bool mean = false;             // a sum is multiplied by the f32 nearest to 1 / its count of indices, -1 included
+    std::vector<int32_t> tables;   // of each feature
+    bool operator==(const Lookup&) const = default;
+  };
+
+  std::vector<Table> tables;
+  std::vector<Lookup> lookups;
+  TensorId output = kNoTensor;  // f32, f16, bf16 or u8 [batch, all slices]
+  // The output is instead [indices, one slice], with zeros before the first bag. There is then one lookup, whose
+  // offsets end with the count, and the widths are equal.
+  bool unpooled = false;
+  Bounds bounds = Bounds::invalid;
+
+  bool operator==(const EmbeddingBag&) const = default;
+
+  void for_each_reference(auto& on) const {
+    for (const Table& table : tables) on.read({table.rows}).may_read({table.remap});
+    for (const Lookup& lookup : lookups) on.read({lookup.indices}).may_read({lookup.offsets, lookup.weights});
+    on.write({output});
+  }
+};
+
 struct Step {
   std::string name;
   // In the order of the schema's union.
   std::variant<Fused, MatMul, Attention, BatchMatMul, DenseAttention, Conv, Window, Resample, Scatter, TopK, Scan,
-               Suppress>
+               Suppress, EmbeddingBag>
       kernel;
 };
 

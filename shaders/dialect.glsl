@@ -44,6 +44,7 @@ uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroup
 
 // The word begins as 0, and the earliest step wins.
 void report_bad_index() { atomicMax(error_word, ~launch.step); }
+void report_repair() { atomicMax(error_word, kRepaired); }
 
 uint largest_magnitude(vec4 x) {
   uvec4 bits = as_uint(x) & 0x7fffffffu;

@@ -3,6 +3,7 @@
 // The kernels of kernels/portable, as shaders. The build defines PARAMETERS, and picks one.
 #include "shaders/dialect.glsl"
 #include "kernels/portable/evaluate.inc"
+#include "kernels/portable/slices.inc"
 #include "shaders/workgroup.glsl"
 
 #define INGOT_UNROLL [[unroll]]
@@ -49,6 +50,12 @@ float sum_of_group(float value) { return workgroup_sum(vec4(value, 0, 0, 0)).x; 
 #include "kernels/portable/scan_runs.inc"
 #elif defined(INGOT_suppress)
 #include "kernels/portable/suppress.inc"
+#elif defined(INGOT_sum_bags)
+#include "kernels/portable/sum_bags.inc"
+#elif defined(INGOT_repair_offsets)
+#include "kernels/portable/repair_offsets.inc"
+#elif defined(INGOT_finish_bags)
+#include "kernels/portable/finish_bags.inc"
 #endif
 
 void main() { run(); }

@@ -61,6 +61,19 @@ struct ProductPart {
   float* sums;
 };
 
+// The most that a kernel reads of a row that is narrower than a vector.
+constexpr int64_t kNarrowRowReach = 4 + 4 * kBlock;
+
+// Some of a bag's rows. Each is null if it is pruned.
+struct RowRun {
+  RowLayout layout;
+  const std::byte* const* rows;
+  const float* weights;  // optional
+  int64_t count;
+  int64_t ahead;  // for each row, the one so many further in `rows` is fetched meanwhile
+  bool first;     // else it adds to the sums
+};
+
 struct KernelSet {
   std::string_view name;
 
@@ -79,6 +92,10 @@ struct KernelSet {
   void (*multiply_part)(const ProductStep& step, const ProductPart& part);
   // Without a clamp, it leaves the epilogue to the caller.
   void (*slide)(const WindowStep& step, Range points, const Clamp* clamp);
+
+  // `sums` has room for whole blocks.
+  void (*add_rows)(const RowRun& run, float* sums);
+  void (*write_slice)(float* sums, int64_t width, float factor, ElementType type, std::byte* to);
 
   const Loop* loops;                                              // for each of kFormulas
   const SweepLoops* sweeps;                                       // for each of sweeps::kAll: on f32, then on f16

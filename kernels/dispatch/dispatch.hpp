@@ -47,7 +47,10 @@ enum class Kernel : uint8_t {
   scatter,
   merge_runs,
   scan_runs,
-  suppress
+  suppress,
+  sum_bags,
+  repair_offsets,
+  finish_bags
 };
 
 constexpr int kBindings = 7;  // and the error word

@@ -45,3 +45,6 @@ INGOT_ENTRY(ingot_scatter, kGroupSize, 0, PortableArguments<IndexedParameters>, 
 INGOT_ENTRY(ingot_merge_runs, kGroupSize, 0, PortableArguments<RunParameters>, run_portable<MergeRuns>)
 INGOT_ENTRY(ingot_scan_runs, kGroupSize, 0, PortableArguments<RunParameters>, run_portable<ScanRuns>)
 INGOT_ENTRY(ingot_suppress, kGroupSize, 0, PortableArguments<SuppressParameters>, run_portable<Suppress>)
+INGOT_ENTRY(ingot_sum_bags, kGroupSize, 0, PortableArguments<BagParameters>, run_portable<SumBags>)
+INGOT_ENTRY(ingot_repair_offsets, kGroupSize, 0, PortableArguments<RepairParameters>, run_portable<RepairOffsets>)
+INGOT_ENTRY(ingot_finish_bags, kGroupSize, 0, PortableArguments<FinishParameters>, run_portable<FinishBags>)

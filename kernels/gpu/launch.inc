@@ -8,7 +8,7 @@
 template <class Parameters, uint kVariantWords = 4>
 struct alignas(16) Arguments {
   INGOT_GLOBAL void* bindings[7];
-  uint* error_word;  // 0, or the complement of the first step that met a bad index
+  uint* error_word;  // 0, kRepaired, or the complement of the first step that met a bad index
   uint step, threads, unused0, unused1;
   uint variant[kVariantWords];
   Parameters p;

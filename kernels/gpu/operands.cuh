@@ -24,7 +24,13 @@ INGOT_FUNCTION bool flagged(const Arguments& arguments, uint flag) {
 template <class Arguments>
 INGOT_FUNCTION void report_bad_index(const Arguments& arguments) {
   volatile uint* word = arguments.error_word;
-  if (*word == 0) *word = ~arguments.step;
+  if (*word <= kRepaired) *word = ~arguments.step;
+}
+
+template <class Arguments>
+INGOT_FUNCTION void report_repair(const Arguments& arguments) {
+  volatile uint* word = arguments.error_word;
+  if (*word == 0) *word = kRepaired;
 }
 
 template <uint kType>

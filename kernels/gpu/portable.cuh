@@ -12,6 +12,7 @@ struct Portable {
   const Parameters& p;
 
   INGOT_FUNCTION void report_bad_index() const { gpu::report_bad_index(arguments); }
+  INGOT_FUNCTION void report_repair() const { gpu::report_repair(arguments); }
 
   INGOT_FUNCTION static uint largest_in_group(uint value) {
     return uniform(reduce_group<Reduction::maximum_of_bits>(value, shared_memory[0].words, kGroupSize));
@@ -61,6 +62,18 @@ struct ScanRuns : Portable<RunParameters> {
 
 struct Suppress : Portable<SuppressParameters> {
 #include "kernels/portable/suppress.inc"
+};
+
+struct SumBags : Portable<BagParameters> {
+#include "kernels/portable/sum_bags.inc"
+};
+
+struct RepairOffsets : Portable<RepairParameters> {
+#include "kernels/portable/repair_offsets.inc"
+};
+
+struct FinishBags : Portable<FinishParameters> {
+#include "kernels/portable/finish_bags.inc"
 };
 
 #undef INGOT_HAS_FORMULAS

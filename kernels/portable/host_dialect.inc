@@ -13,6 +13,7 @@ INGOT_FUNCTION float inverse_sqrt(float x) { return 1.0f / __builtin_sqrtf(x); }
 #include "kernels/portable/narrow.inc"
 #include "kernels/portable/maths.inc"
 #include "kernels/portable/evaluate.inc"
+#include "kernels/portable/slices.inc"
 // clang-format on
 
 #undef INGOT_FUNCTION

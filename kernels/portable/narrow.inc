@@ -1,4 +1,4 @@
-// f16 and bf16, to and from the bits of an f32. Narrowing rounds to nearest even, and keeps NaN.
+// Small floats, to and from the bits of an f32. Narrowing rounds to nearest even, and keeps NaN.
 
 INGOT_FUNCTION bool is_nan(uint bits) { return (bits & 0x7fffffffu) > 0x7f800000u; }
 
@@ -27,4 +27,11 @@ INGOT_FUNCTION uint widen_f16(uint narrow) {
   uint normal = (magnitude << 13) + (magnitude >= 0x7c00u ? 224u << 23 : 112u << 23);
   uint subnormal = as_uint(float(int(magnitude)) * 5.9604644775390625e-8f);  // units of 2^-24
   return ((narrow & 0x8000u) << 16) | (magnitude < 0x400u ? subnormal : normal);
+}
+
+// RowType::fp8, whose subnormals are units of 2^-9.
+INGOT_FUNCTION uint widen_fp8(uint code) {
+  uint magnitude = code & 0x7fu;
+  return ((code & 0x80u) << 24) |
+         (magnitude < 8u ? as_uint(float(int(magnitude)) * 0.001953125f) : (magnitude << 20) + (120u << 23));
 }

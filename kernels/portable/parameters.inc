@@ -150,3 +150,45 @@ struct SuppressParameters {
   uint lists, first_round, end_round, unused0;
   uvec4 offsets;  // of the boxes, scores, keys and output
 };
+
+// sum_bags. Bindings: rows, remap arrays, indices, offsets, weights, and the output or f32 sums.
+const uint kRowF32 = 1u, kRowF16 = 2u, kRowFp8 = 4u, kRowInt8 = 5u;  // RowType
+const uint kBoundsError = 1u, kBoundsWarn = 2u;                      // Bounds
+const uint kRepaired = 1u;                                           // in the error word, where any step is above it
+const uint kMostBagFeatures = 32u, kRowsInFlight = 4u;
+
+// Flags of a feature, and then of a dispatch.
+const uint kHasRemap = 1u, kHasWeights = 2u, kHasOffsets = 4u, kWideIndices = 8u, kWideOffsets = 16u, kIsMean = 32u;
+const uint kIsUnpooled = 1u, kIsFirstPass = 2u, kIsLastPass = 4u;
+
+struct FeatureParameters {
+  uint flags, first_group, lanes, column;  // a bag has so many threads
+  uint type, bits, width, row_words;
+  uint rows_offset, remap_offset, row_count, id_count;
+  uint indices_offset, weights_offset, offsets_offset, index_count;
+  uint first_bag, bag_count, offset_count, bag_length;  // the second and third are its lookup's
+};
+
+// A pass adds the indices whose positions, values and rows are in its three windows.
+struct BagParameters {
+  uint flags, bounds, feature_count, batch;
+  uint first_result, end_result, pitch, output_offset;  // rows of the output
+  uint first_position, end_position, first_id, id_window;
+  uint first_row, row_window, output_type, unused0;
+  FeatureParameters features[kMostBagFeatures];
+};
+
+// repair_offsets. Its own: whether it gives each group's largest alone. Bindings: offsets, those largest, i32 results.
+const uint kOffsetRun = 32u;  // of a thread
+
+struct RepairParameters {
+  uint bounds, wide, offset_count, bag_count;
+  uint index_count, unused0, unused1, unused2;
+};
+
+// finish_bags. Its own: the type to pack, or 0 to turn slices into codes. Bindings: a word for each element of the
+// output, and the output.
+struct FinishParameters {
+  uint count, pitch, width, features;  // elements to pack, or rows of so many adjacent slices
+  uint sums_offset, output_offset, unused0, unused1;
+};

@@ -17,6 +17,7 @@ bool run(const ScatterStep& step);
 bool run(const TopKStep& step);
 bool run(const ScanStep& step);
 bool run(const SuppressStep& step);
+bool run(const EmbeddingBagStep& step);
 
 // Turns a dense output's products into its results.
 void finish(const FusedProgram* epilogue, const Region& output, const Region& residual);

@@ -32,6 +32,7 @@ struct RunReport {
   uint64_t dispatches = 0, submissions = 0;
   uint64_t device_nanoseconds = 0;  // by the device's own clock, where a backend reads one
   int faulty_step = -1;             // the first that met an index out of range; later steps may or may not have run
+  bool repaired = false;            // a step met one, and was to warn of it and go on
 };
 
 // Steps made ready to run, at fixed shapes and in fixed places. It serves one thread at a time.

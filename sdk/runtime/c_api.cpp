@@ -270,6 +270,10 @@ void ingot_executor_cancel(ingot_executor* executor) {
   if (executor != nullptr) executor->executor->cancel();
 }
 
+const char* ingot_executor_warning(const ingot_executor* executor) {
+  return executor == nullptr || executor->executor->warning().empty() ? nullptr : executor->executor->warning().c_str();
+}
+
 ingot_status* ingot_executor_output(ingot_executor* executor, const char* name, const ingot_tensor** tensor) {
   return guarded(__func__, {cleared(tensor), executor, name}, [&]() -> Status {
     INGOT_ASSIGN(const size_t index, executor->executor->find_output(name));

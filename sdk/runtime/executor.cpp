@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "sdk/runtime/conditions.hpp"
+#include "sdk/runtime/lookups.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -58,8 +59,11 @@ Result<std::unique_ptr<Executor>> Executor::create(Model& model, const std::shar
     if (tensor.role != format::Role::state) continue;
     for_each_named_axis(schedule, tensor, [&](size_t, size_t dimension) { executor->sizes_state_[dimension] = true; });
   }
+  const std::vector<bool> lookup_integers = find_lookup_integers(schedule);
   for (auto input = static_cast<int32_t>(executor->inputs_.size()); input-- > 0;) {
-    for_each_named_axis(schedule, schedule.tensors[schedule.program.inputs[input]],
+    const format::TensorId id = schedule.program.inputs[input];
+    executor->inputs_[input].takes_i32 = lookup_integers[id] && schedule.tensors[id].type == ElementType::i64;
+    for_each_named_axis(schedule, schedule.tensors[id],
                         [&](size_t, size_t dimension) { executor->decided_by_[dimension] = input; });
   }
   executor->cut_into_segments(options.time_steps);
@@ -116,7 +120,8 @@ Status Executor::set_input(std::string_view name, ElementType type, std::span<co
   INGOT_ASSIGN(const size_t index, find(schedule().program.inputs, "input", name));
   const format::TensorId id = schedule().program.inputs[index];
   const format::Tensor& tensor = schedule().tensors[id];
-  bool matches = type == tensor.type && shape.size() == tensor.shape.size();
+  const bool widens = type == ElementType::i32 && inputs_[index].takes_i32;
+  bool matches = (type == tensor.type || widens) && shape.size() == tensor.shape.size();
   for (size_t axis = 0; matches && axis < shape.size(); ++axis) {
     const Size& size = schedule().sizes[tensor.shape[axis]];
     if (size.op == SizeOp::dimension) INGOT_TRY(check_dimension(size.a, shape[axis]).at("input '", name, "'"));
@@ -128,7 +133,9 @@ Status Executor::set_input(std::string_view name, ElementType type, std::span<co
   }
   INGOT_ASSIGN(const int64_t bytes, tensor_bytes(type, Layout::row_major, shape));
   if (bytes > 0 && data == nullptr) return error(Code::invalid_argument, "input '", name, "' has no data");
-  if (bytes > 0) std::memcpy(region(plan_.tensors[id], bytes).as<std::byte>(), data, bytes);
+  const kernels::Region place = region(plan_.tensors[id], bytes);
+  if (widens) std::copy_n(static_cast<const int32_t*>(data), bytes / 4, place.as<int64_t>());
+  if (!widens && bytes > 0) std::memcpy(place.as<std::byte>(), data, bytes);
   std::copy(shape.begin(), shape.end(), inputs_[index].shape.begin());
   inputs_[index].set = true;
   return {};
@@ -221,15 +228,31 @@ Result<const Executor::Recorded*> Executor::run(Segment& segment) {
   report_.submissions += part.submissions;
   report_.device_nanoseconds += part.device_nanoseconds;
   INGOT_TRY(status);
-  if (part.faulty_step < 0) return work;
-  return error(Code::out_of_range, "step '", schedule().program.steps[segment.first + part.faulty_step].name,
-               "': an index or an integer in its data is out of range");
+  if (part.faulty_step >= 0) {
+    INGOT_ASSIGN(const std::string fault, explain(segment.first + part.faulty_step));
+    return error(Code::out_of_range,
+                 fault.empty() ? concat("step '", schedule().program.steps[segment.first + part.faulty_step].name,
+                                        "': an index or an integer in its data is out of range")
+                               : fault);
+  }
+  for (size_t step = segment.first; part.repaired && warning_.empty() && step < segment.end; ++step) {
+    INGOT_ASSIGN(warning_, explain(step));
+  }
+  return work;
+}
+
+Result<std::string> Executor::explain(size_t index) const {
+  const format::Step& step = schedule().program.steps[index];
+  if (!std::holds_alternative<format::EmbeddingBag>(step.kernel)) return std::string();
+  INGOT_ASSIGN(kernels::Binding binding, bind());
+  return explain_lookups(step, std::move(binding), *weights_->file);
 }
 
 Status Executor::run() {
   cancel_.store(false, std::memory_order_relaxed);
   finished_ = nullptr;
   report_ = {};
+  warning_.clear();
   ++runs_;
   INGOT_TRY(take_dimensions_from_inputs());
   for (const Segment& segment : segments_) {

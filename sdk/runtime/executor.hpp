@@ -37,12 +37,13 @@ class Executor {
 
   const MemoryPlan& plan() const { return plan_; }
   const backends::RunReport& report() const { return report_; }
+  const std::string& warning() const { return warning_; }
   // Of each step in the last run, if they are timed.
   std::span<const uint64_t> step_nanoseconds() const { return step_nanoseconds_; }
 
  private:
   struct Input {
-    bool set = false;
+    bool set = false, takes_i32 = false;
     std::array<int64_t, kMaxRank> shape{};
   };
 
@@ -70,6 +71,7 @@ class Executor {
   Result<kernels::Binding> bind() const;
   Result<Recorded> record(const Segment& segment) const;
   Result<const Recorded*> run(Segment& segment);
+  Result<std::string> explain(size_t index) const;  // what was bad in a step's data, if that can be told
 
   std::shared_ptr<const Weights> weights_;  // first, so that the device outlives the rest
   std::unique_ptr<backends::Queue> queue_;
@@ -84,6 +86,7 @@ class Executor {
   const Recorded* finished_ = nullptr;  // the last run, if it succeeded
   uint64_t runs_ = 0;
   backends::RunReport report_;
+  std::string warning_;
   std::atomic<bool> cancel_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sdk/runtime/conditions.hpp"
+#include "sdk/runtime/lookups.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -20,16 +21,18 @@ struct Life {
   int64_t offset = 0;
 };
 
-std::vector<Life> lives_of_temporaries(const format::Schedule& schedule, const kernels::Binding& binding) {
+std::vector<Life> lives_of_temporaries(const format::Schedule& schedule, const kernels::Binding& binding,
+                                       const std::vector<bool>& kept) {
+  const auto in_arena = [&](format::TensorId id) { return schedule.tensors[id].role == Role::temporary && !kept[id]; };
   std::vector<Life> lives;
   std::vector<size_t> life_of(schedule.tensors.size());
   for (size_t step = 0; step < schedule.program.steps.size(); ++step) {
     const format::Accesses accesses = accesses_of(schedule.program.steps[step]);
     for (const format::TensorId id : accesses.reads) {
-      if (schedule.tensors[id].role == Role::temporary) lives[life_of[id]].last = step;
+      if (in_arena(id)) lives[life_of[id]].last = step;
     }
     for (const format::TensorId id : accesses.writes) {
-      if (schedule.tensors[id].role != Role::temporary) continue;
+      if (!in_arena(id)) continue;
       life_of[id] = lives.size();
       lives.push_back({id, step, step, round_up(binding.tensors[id].region.bytes, kTensorAlignment)});
     }
@@ -121,7 +124,10 @@ Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const
     return place;
   };
 
-  std::vector<Life> lives = keep_temporaries ? std::vector<Life>() : lives_of_temporaries(schedule, binding);
+  // The host reads a lookup's integers after the run, to say which was bad.
+  const std::vector<bool> kept =
+      keep_temporaries ? std::vector(schedule.tensors.size(), true) : find_lookup_integers(schedule);
+  std::vector<Life> lives = lives_of_temporaries(schedule, binding, kept);
   append(kArena, pack(lives));
   for (const Life& life : lives) plan.tensors[life.id] = {kArena, life.offset, life.bytes};
   plan.scratch = append(kArena, *scratch);
@@ -129,8 +135,7 @@ Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const
   for (size_t id = 0; id < schedule.tensors.size() && !too_large(plan.total_bytes); ++id) {
     const Role role = schedule.tensors[id].role;
     const int64_t bytes = binding.tensors[id].region.bytes;
-    if (role == Role::input || role == Role::output || role == Role::count ||
-        (role == Role::temporary && keep_temporaries))
+    if (role == Role::input || role == Role::output || role == Role::count || (role == Role::temporary && kept[id]))
       plan.tensors[id] = append(role == Role::input ? kInputs : kOutputs, bytes);
     if (role == Role::state) {  // each on its own: together they can pass a driver's limit on one allocation
       plan.allocations.push_back({Memory::state});

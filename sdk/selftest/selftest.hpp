@@ -30,5 +30,6 @@ void add_product_cases(std::vector<Case>& cases);
 void add_window_cases(std::vector<Case>& cases);
 void add_indexed_cases(std::vector<Case>& cases);
 void add_select_cases(std::vector<Case>& cases);
+void add_embedding_cases(std::vector<Case>& cases);
 
 }  // namespace ingot::selftest

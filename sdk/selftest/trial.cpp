@@ -122,7 +122,7 @@ Status Trial::check_untouched(const Image& after) const {
   return {};
 }
 
-Result<Image> Trial::run(backends::Device& device, bool should_fault) const {
+Result<Image> Trial::run(backends::Device& device, bool should_fault, bool should_warn) const {
   const auto bytes = static_cast<int64_t>(image_.size());
   INGOT_ASSIGN(const auto tensors, device.allocate(bytes, backends::Memory::readback));
   INGOT_ASSIGN(std::vector<kernels::Step> steps, bind_to(*tensors));
@@ -141,6 +141,8 @@ Result<Image> Trial::run(backends::Device& device, bool should_fault) const {
     if (report.faulty_step != (should_fault ? 0 : -1)) {
       return error(Code::internal, should_fault ? "a bad index was not reported" : "it reported a bad index");
     }
+    if (report.repaired != should_warn)
+      return error(Code::internal, should_warn ? "a repair was not reported" : "it reported a repair");
     if (!replay) after.assign(tensors->host, tensors->host + bytes);
   }
   INGOT_TRY(check_untouched(after));

@@ -48,9 +48,9 @@ class Trial {
   double get(TensorId id, int64_t index) const { return get(image_, id, index); }
   double get(const Image& image, TensorId id, int64_t index) const;
 
-  // The tensors after the step has run on the device. Fails if the step touched a guard or an input, if it faulted and
-  // shouldn't have or the reverse, or if a replay gave anything else.
-  Result<Image> run(backends::Device& device, bool should_fault = false) const;
+  // The tensors after the step has run on the device. Fails if the step touched a guard or an input, if it faulted or
+  // warned and shouldn't have or the reverse, or if a replay gave anything else.
+  Result<Image> run(backends::Device& device, bool should_fault = false, bool should_warn = false) const;
 
   // Binds the step to `image`, and hands it to `kernel`.
   Status run_on_host(Image& image, const std::function<void(const kernels::Step&)>& kernel) const;

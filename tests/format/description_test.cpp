@@ -63,6 +63,10 @@ struct Walk {
   FIELDS(TopK, a, b, c)
   FIELDS(Scan, a, b, c)
   FIELDS(Suppress, a, b, c, d, e)
+  FIELDS(RowLayout, a, b)
+  FIELDS(EmbeddingBag::Table, a, b, c)
+  FIELDS(EmbeddingBag::Lookup, a, b, c, d, e)
+  FIELDS(EmbeddingBag, a, b, c, d, e)
   // clang-format on
 #undef FIELDS
 };

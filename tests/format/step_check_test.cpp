@@ -47,6 +47,12 @@ TEST_CASE_FIXTURE(EveryStep, "a step must name its operands, and options that ex
   refuses("at load: step 'top': it lacks an operand", step<TopK>("top").length, kNoSize);
   refuses("at load: step 'scan': it lacks an operand", step<Scan>("scan").input, kNoTensor);
   refuses("at load: step 'suppress': it lacks an operand", step<Suppress>("suppress").thresholds, kNoTensor);
+  EmbeddingBag& bags = step<EmbeddingBag>("bags");
+  refuses("at load: step 'bags': its bounds mode is unknown", bags.bounds, Bounds::invalid);
+  refuses("at load: step 'bags': a table's type or width", bags.tables[0].layout.width, 5);
+  refuses("at load: step 'bags': a table's type or width", bags.tables[1].layout.type, RowType{8});
+  refuses("at load: step 'bags': its lookups are malformed", bags.lookups[0].tables[1], 2);
+  refuses("at load: step 'bags': its lookups are malformed", bags.unpooled, true);
 }
 
 TEST_CASE_FIXTURE(EveryStep, "an epilogue is one short phase that ends in its only store") {
@@ -112,6 +118,11 @@ TEST_CASE_FIXTURE(EveryStep, "a step whose sizes don't match its tensors is refu
   refuses("step 'top': it takes the top 3 of 0", step<TopK>("top").length, zero);
   refuses("step 'suppress': a size of 2147483648", step<Suppress>("suppress").box_count, vast);
   refuses("step 'suppress': tensor 'weight' is f32 [8] where 2", step<Suppress>("suppress").thresholds, conv.bias);
+  EmbeddingBag& bags = step<EmbeddingBag>("bags");
+  refuses("step 'bags': its output doesn't suit", bags.tables[0].layout.width, 8);
+  refuses("step 'bags': tensor 'weight' is u8 [2, 8] where 12", bags.tables[0].layout.width, 16);
+  refuses("step 'bags': tensor 'weight' doesn't suit 4 bags", bags.lookups[0].offsets, bags.tables[0].remap);
+  refuses("step 'bags': tensor 'weight' is f32 [8] where 4", bags.lookups[0].weights, conv.bias);
 }
 
 }  // namespace

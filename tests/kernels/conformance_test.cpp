@@ -33,6 +33,7 @@ TEST_CASE("window steps agree with the reference") { run_family("window/"); }
 TEST_CASE("resample steps agree with the reference") { run_family("resample/"); }
 TEST_CASE("scatter steps agree with the reference") { run_family("scatter/"); }
 TEST_CASE("select steps agree with the reference") { run_family("select/"); }
+TEST_CASE("embedding steps agree with the reference") { run_family("embedding_bag/"); }
 
 }  // namespace
 }  // namespace ingot::test

@@ -263,6 +263,11 @@ Status check(const kernels::ScanStep& step, double& /*largest*/) {
   });
 }
 
+// For a model whose terms are at most 1 or so.
+Status check(const kernels::EmbeddingBagStep& step, double& /*largest*/) {
+  return check_within(step, step.output_type, step.output, at_most(error_of_sum(step.lookups[0].indices.count, 1)));
+}
+
 template <class Step>
 requires std::same_as<Step, kernels::TopKStep> || std::same_as<Step, kernels::SuppressStep> Status
 check(const Step& step, double& /*largest*/) {

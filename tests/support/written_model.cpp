@@ -119,6 +119,17 @@ void add_every_step(WrittenModel& m) {
   m.take_counted(count, best, two, totals, tokens);
   const TensorId picked = m.tensor("picked", Role::output, {one, lists, two}, kI32);
   steps.push_back({"suppress", format::Suppress{boxes, totals, m.weight({2}, [] { return 0.125; }), picked, tokens}});
+
+  const auto code = [&] { return static_cast<double>(random.between(0, 63)); };
+  const auto edge = [next = 0.0]() mutable { return next++; };
+  const format::EmbeddingBag bags{
+      {{m.weight({2, 8}, code, ElementType::u8), {RowType::int4, 6}, m.weight({8}, place, kI32)},
+       {m.weight({8, 4}, code, ElementType::u8), {RowType::fp8, 2}}},
+      {{m.weight({4}, place, kI32), m.weight({4}, edge, kI32), m.weight({4}, noise), true, {1, 0}}},
+      m.tensor("bags", Role::output, {two, eight}),
+      false,
+      Bounds::warn};
+  steps.push_back({"bags", bags});
 }
 
 }  // namespace ingot::test

@@ -23,8 +23,8 @@ inline Floats load_halves(const std::byte* from) {
 inline void store_halves(std::byte* to, Floats x) { store(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 inline void stream(uint32_t* to, Floats x) { _mm256_stream_ps(reinterpret_cast<float*>(to), x); }
 
-inline Floats load_bytes(const std::byte* from) {
-  return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+inline Ints load_bytes(const std::byte* from) {
+  return reinterpret_cast<Ints>(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
 }
 
 inline Floats widen_low_halves(Words words) {

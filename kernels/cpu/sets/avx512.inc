@@ -16,8 +16,8 @@ inline Floats load_halves(const std::byte* from) { return _mm512_maskz_cvtph_ps(
 inline void store_halves(std::byte* to, Floats x) { store(to, _mm512_maskz_cvtps_ph(kAllLanes, x, 0)); }
 inline void stream(uint32_t* to, Floats x) { _mm512_stream_ps(reinterpret_cast<float*>(to), x); }
 
-inline Floats load_bytes(const std::byte* from) {
-  return to_floats(reinterpret_cast<Ints>(_mm512_maskz_cvtepi8_epi32(kAllLanes, load<__m128i>(from))));
+inline Ints load_bytes(const std::byte* from) {
+  return reinterpret_cast<Ints>(_mm512_maskz_cvtepi8_epi32(kAllLanes, load<__m128i>(from)));
 }
 
 inline Floats widen_low_halves(Words words) {

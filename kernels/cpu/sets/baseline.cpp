@@ -29,9 +29,9 @@ inline void store_halves(std::byte* to, Floats x) {
 
 inline void stream(uint32_t* to, Floats x) { store(to, x); }
 
-inline Floats load_bytes(const std::byte* from) {
+inline Ints load_bytes(const std::byte* from) {
   using Bytes = int8_t __attribute__((vector_size(4)));
-  return __builtin_convertvector(load<Bytes>(from), Floats);
+  return __builtin_convertvector(load<Bytes>(from), Ints);
 }
 
 // Products of 16-bit lanes. Two of them still fit 16 bits: 2 * 128 * 127.

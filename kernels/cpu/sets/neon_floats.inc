@@ -16,9 +16,9 @@ inline void store_halves(std::byte* to, Floats x) { store(to, vcvt_f16_f32(x)); 
 // These cores notice a stream of whole lines by themselves.
 inline void stream(uint32_t* to, Floats x) { store(to, x); }
 
-inline Floats load_bytes(const std::byte* from) {
+inline Ints load_bytes(const std::byte* from) {
   const int8x8_t bytes = vreinterpret_s8_u32(vdup_n_u32(load<uint32_t>(from)));
-  return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(bytes))));
+  return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
 }
 
 constexpr int32_t kDotOffset = 0;

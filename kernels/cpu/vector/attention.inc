@@ -80,7 +80,7 @@ template <ElementType kType>
 [[gnu::always_inline]] inline Floats load_values(const std::byte* from) {
   if constexpr (kType == ElementType::f32) return load<Floats>(from);
   if constexpr (kType == ElementType::f16) return load_halves(from);
-  if constexpr (kType == ElementType::i8) return load_bytes(from);
+  if constexpr (kType == ElementType::i8) return to_floats(load_bytes(from));
 }
 
 // Adds the weighted values of `count` positions, for kStrips times 16 channels from `channel` on.

@@ -8,11 +8,12 @@
 #include "kernels/cpu/vector/attention.inc"
 #include "kernels/cpu/vector/product.inc"
 #include "kernels/cpu/vector/window.inc"
+#include "kernels/cpu/vector/embedding_bag.inc"
 #include "kernels/cpu/vector/registers.inc"
 #include "kernels/cpu/vector/sweeps.inc"
 // clang-format on
 
-const KernelSet kKernels = {kName,        prepare_rows,    multiply,           append,
-                            attend,       fill_lane,       attend_densely,     multiply_part,
-                            slide,        kLoops.data(),   kSweepLoops.data(), reduce_registers,
-                            widen_halves, narrow_to_halves};
+const KernelSet kKernels = {
+    kName,         prepare_rows,    multiply, append,      attend,        fill_lane,          attend_densely,
+    multiply_part, slide,           add_rows, write_slice, kLoops.data(), kSweepLoops.data(), reduce_registers,
+    widen_halves,  narrow_to_halves};

@@ -40,6 +40,9 @@ std::string entry_name(const dispatch::Dispatch& work) {
     case Kernel::merge_runs: return "ingot_merge_runs";
     case Kernel::scan_runs: return "ingot_scan_runs";
     case Kernel::suppress: return "ingot_suppress";
+    case Kernel::sum_bags: return "ingot_sum_bags";
+    case Kernel::repair_offsets: return "ingot_repair_offsets";
+    case Kernel::finish_bags: return "ingot_finish_bags";
   }
   return "";
 }

@@ -67,7 +67,8 @@ class LaunchRecording : public Recording {
       ++report.submissions;
     }
     std::memcpy(&error_word, lane_->error_word->host, sizeof error_word);
-    report.faulty_step = static_cast<int>(~error_word);
+    report.repaired = error_word == kernels::dispatch::kRepaired;
+    report.faulty_step = report.repaired ? -1 : static_cast<int>(~error_word);
     return {};
   }
 

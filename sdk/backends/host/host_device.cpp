@@ -24,8 +24,12 @@ class StepList : public Recording {
     for (const kernels::Step& step : steps_) {
       if (cancel.load(std::memory_order_relaxed)) return cancelled();
       if (!device_.execute(step, scratch_)) {
-        report.faulty_step = static_cast<int>(report.dispatches);
-        break;
+        const auto* bags = std::get_if<kernels::EmbeddingBagStep>(&step);
+        report.repaired = bags != nullptr && bags->bounds == Bounds::warn;
+        if (!report.repaired) {
+          report.faulty_step = static_cast<int>(report.dispatches);
+          break;
+        }
       }
       ++report.dispatches;
     }

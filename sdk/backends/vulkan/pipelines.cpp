@@ -83,9 +83,9 @@ Result<VkPipeline> Pipelines::get(const kernels::dispatch::Dispatch& dispatch) {
   Owned<VkPipeline>& pipeline = pipelines_[{dispatch.kernel, dispatch.variant}];
   if (*pipeline != VK_NULL_HANDLE) return *pipeline;
 
-  const std::span<const uint32_t> spirv = shaders::spirv_for(dispatch.kernel, context_.adapter.limits);
+  const std::vector<uint32_t> spirv = shaders::spirv_for(dispatch.kernel, context_.adapter.limits);
   const VkShaderModuleCreateInfo code{
-      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = spirv.size_bytes(), .pCode = spirv.data()};
+      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = 4 * spirv.size(), .pCode = spirv.data()};
   Owned<VkShaderModule> module;
   INGOT_TRY(check(module.create(context_, vk.CreateShaderModule, vk.DestroyShaderModule, code), "loading a shader"));
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "kernels/dispatch/parameters.hpp"
 #include "sdk/backends/vulkan/buffer.hpp"
 
 namespace ingot::backends::vulkan {
@@ -65,7 +66,8 @@ class CommandRecording : public Recording {
       INGOT_TRY(commands_.run(report.submissions));
     }
     std::memcpy(&error_word, blocks_->host, sizeof error_word);
-    report.faulty_step = static_cast<int>(~error_word);
+    report.repaired = error_word == kernels::dispatch::kRepaired;
+    report.faulty_step = report.repaired ? -1 : static_cast<int>(~error_word);
     return {};
   }
 

@@ -178,7 +178,8 @@ INGOT_API ingot_status* ingot_executor_bound(const ingot_executor* executor, con
 INGOT_API ingot_status* ingot_executor_claim_slot(ingot_executor* executor, int32_t slot);
 INGOT_API void ingot_executor_vacate_slot(ingot_executor* executor, int32_t slot);
 
-/* Copies the input that `tensor->name` names. It stays set for later runs. */
+/* Copies the input that `tensor->name` names. It stays set for later runs. The i64 indices and offsets of
+ * embedding tables may be given as i32. */
 INGOT_API ingot_status* ingot_executor_set_input(ingot_executor* executor, const ingot_tensor* tensor);
 /* Sets a dimension that no input's shape decides. Until then it stands at its bound. One that sizes the state is fixed
  * at its bound. */
@@ -194,6 +195,10 @@ INGOT_API ingot_status* ingot_executor_run(ingot_executor* executor);
 /* Makes the run in progress return INGOT_CANCELLED soon; with none in progress, it does nothing. Any thread, or a
  * signal handler, may call it. State that the run would have written is unspecified. */
 INGOT_API void ingot_executor_cancel(ingot_executor* executor);
+
+/* What the last run repaired in the indices or offsets of embedding tables whose `bounds` is "warn", or NULL. It lives
+ * until the next run or the release. */
+INGOT_API const char* ingot_executor_warning(const ingot_executor* executor);
 
 /* An output of the last run, which must have succeeded. It lives until the next run or the release. */
 INGOT_API ingot_status* ingot_executor_output(ingot_executor* executor, const char* name, const ingot_tensor** tensor);

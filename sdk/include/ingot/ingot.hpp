@@ -167,6 +167,7 @@ class Executor : public Handle<ingot_executor, ingot_executor_release> {
     return receive<const ingot_tensor*, const ingot_tensor*>(ingot_executor_output, get(), name);
   }
 
+  const char* warning() const { return ingot_executor_warning(get()); }
   const ingot_executor_stats& stats() const { return *ingot_executor_get_stats(get()); }
   const ingot_step* step(size_t index) const { return ingot_executor_get_step(get(), index); }
 };

@@ -1,0 +1,37 @@
+// For the bags that sum_bags leaves as f32. A group turns one slice into codes and their trailer, in place, with a word
+// for each byte. Or a thread packs one word of the output.
+
+INGOT_FUNCTION void quantize_slice() {
+  uint row = group_index() / p.features;
+  if (row >= p.count) return;
+  uint first = p.sums_offset + row * p.pitch + group_index() % p.features * (p.width + 8u), top = 0u, bottom = 0u;
+  for (uint i = THREAD; i < p.width; i += kGroupSize) {
+    uint key = to_ordered(WORD(0, first + i));
+    top = key > top ? key : top;
+    bottom = ~key > bottom ? ~key : bottom;
+  }
+  float high = as_float(from_ordered(largest_in_group(top))), low = as_float(from_ordered(~largest_in_group(bottom)));
+  for (uint i = THREAD; i < p.width; i += kGroupSize)
+    WORD(0, first + i) = slice_code(as_float(WORD(0, first + i)), low, high);
+  if (THREAD < 8u)
+    WORD(0, first + p.width + THREAD) = field_of(slice_trailer(THREAD / 4u, low, high), THREAD % 4u * 8u, 8u);
+}
+
+INGOT_FUNCTION void pack_word() {
+  uint at = group_index() * kGroupSize + THREAD, bits = VARIANT(0) == kU8 ? 8u : 16u, first = at * (32u / bits);
+  if (first >= p.count) return;
+  uint word = first + 32u / bits <= p.count ? 0u : WORD(1, p.output_offset + at) & (~0u << (p.count - first) * bits);
+  for (uint i = 0u; i < 32u / bits && first + i < p.count; ++i) {
+    uint value = WORD(0, p.sums_offset + first + i);
+    word |= (VARIANT(0) == kU8 ? value : (VARIANT(0) == kF16 ? narrow_f16(value) : narrow_bf16(value))) << i * bits;
+  }
+  WORD(1, p.output_offset + at) = word;
+}
+
+INGOT_FUNCTION void run() {
+  if (VARIANT(0) == 0u) {
+    quantize_slice();
+  } else {
+    pack_word();
+  }
+}
