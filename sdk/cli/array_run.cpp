@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "model_format/model_file.hpp"
+#include "sdk/cli/output.hpp"
 #include "sdk/text/sequence.hpp"
 
 namespace ingot::cli {
@@ -73,8 +74,13 @@ Result<ArrayRun> prepare_graph(const sdk::Model& model, const format::Schedule& 
     std::copy_n(array.shape.begin(), std::min(tensor.rank, INGOT_MAX_RANK), tensor.shape);
     INGOT_TRY(checked(executor->set_input(tensor)));
   }
-  return ArrayRun{executor, [executor] { return checked(executor->run()); },
-                  [executor] { return copy_outputs(*executor); }};
+  const auto run = [executor, warned = false]() mutable {
+    Status status = checked(executor->run());
+    if (executor->warning() != nullptr && !std::exchange(warned, true))
+      note(concat("warning: repaired ", executor->warning()));
+    return status;
+  };
+  return ArrayRun{executor, run, [executor] { return copy_outputs(*executor); }};
 }
 
 }  // namespace

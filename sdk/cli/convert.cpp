@@ -1,4 +1,4 @@
-// ingot convert: casts a checkpoint or an ONNX model into a model file.
+// ingot convert: casts a checkpoint, an ONNX model or embedding tables into a model file.
 #include "sdk/converter/convert.hpp"
 
 #include <memory>
@@ -55,8 +55,13 @@ void note_dimensions(const format::Schedule& schedule) {
 Status convert(const ConvertArguments& arguments) {
   ProgressBar bar;
   converter::ConvertOptions options = arguments.options;
-  const bool from_onnx = converter::is_onnx(options.source);
-  const std::string quant = arguments.quant.value_or(from_onnx ? "as stored" : "w8a8c8");
+  using converter::SourceKind;
+  const SourceKind kind = converter::kind_of(options.source);
+  if (kind == SourceKind::tables && arguments.quant)
+    return error(Code::invalid_argument, "--quant is not for a tables manifest, which gives each table's type");
+  const std::string quant = arguments.quant.value_or(kind == SourceKind::checkpoint ? "w8a8c8"
+                                                     : kind == SourceKind::onnx     ? "as stored"
+                                                                                    : "tables");
   options.precision.weights.reset();
   for (const converter::Preset& preset : converter::kPresets) {
     if (preset.name == quant) options.precision = preset.precision;
@@ -72,7 +77,7 @@ Status convert(const ConvertArguments& arguments) {
   INGOT_TRY(converter::convert(options));
   bar.clear();
   INGOT_ASSIGN(const auto file, format::ModelFile::open(options.output));
-  if (from_onnx) note_dimensions(file->schedule());
+  if (kind != SourceKind::checkpoint) note_dimensions(file->schedule());
   note(concat("wrote ", options.output, " (", quant, ", ", human_bytes(file->file_bytes()), ")"));
   if (!arguments.json) return {};
   return print_json(
@@ -87,31 +92,33 @@ Command convert_command() {
   Option quant{"--quant", &arguments->quant,
                "Bits of weights, activations and KV cache; default: w8a8c8 for a checkpoint, as stored for ONNX"};
   for (const converter::Preset& preset : converter::kPresets) quant.choices.emplace_back(preset.name);
-  return {"convert",
-          "Convert a checkpoint or an ONNX model into a model file",
-          {{"SOURCE", &arguments->options.source, "An .onnx file, a Hugging Face checkpoint folder, or hf:OWNER/NAME",
-            true},
-           {"-o,--output", &arguments->options.output, "The model file to write", true},
-           quant,
-           {"--max-context", &arguments->options.max_context,
-            "The longest context; default: the smaller of 4096 and the model's own", false, 1, 1 << 20},
-           {.names = "--dim",
-            .target = &arguments->dimensions,
-            .help = "NAME=N pins a dimension, and NAME=MIN:MAX bounds it. NAME may be INPUT:AXIS",
-            .parse = [&onnx](const std::string& text) { return add_dimension(onnx, text); }},
-           {.names = "--freeze",
-            .target = &arguments->frozen,
-            .help = "NAME=X.npy turns an input into a constant",
-            .parse = [&onnx](const std::string& text) { return add_frozen(onnx, text); }},
-           {"--tokenizer", &onnx.tokenizer, "A folder with tokenizer.json, so that an ONNX text encoder takes text"},
-           {.names = "--pooling",
-            .target = &arguments->pooling,
-            .help = "How the vectors of a text's tokens become one",
-            .choices = {"mean", "cls"}},
-           {"--normalize", &onnx.normalize, "Scale that vector to length 1"},
-           {"--no-fuse", &arguments->no_fuse, "One step for each primitive"},
-           {"--json", &arguments->json, "Print the file's sizes as JSON"}},
-          [arguments] { return convert(*arguments); }};
+  return {
+      "convert",
+      "Convert a checkpoint, an ONNX model or embedding tables into a model file",
+      {{"SOURCE", &arguments->options.source,
+        "An .onnx file, a Hugging Face checkpoint folder, hf:OWNER/NAME, or a .json manifest of tables", true},
+       {"-o,--output", &arguments->options.output, "The model file to write", true},
+       quant,
+       {"--max-context", &arguments->options.max_context,
+        "The longest context; default: the smaller of 4096 and the model's own", false, 1, 1 << 20},
+       {.names = "--dim",
+        .target = &arguments->dimensions,
+        .help = "NAME=N pins a dimension, and NAME=MIN:MAX bounds it. NAME may be INPUT:AXIS",
+        .parse = [&onnx](const std::string& text) { return add_dimension(onnx, text); }},
+       {.names = "--freeze",
+        .target = &arguments->frozen,
+        .help = "NAME=X.npy turns an input into a constant",
+        .parse = [&onnx](const std::string& text) { return add_frozen(onnx, text); }},
+       {"--tables", &onnx.tables, "A manifest of the embedding tables in an ONNX model, to be looked up in one step"},
+       {"--tokenizer", &onnx.tokenizer, "A folder with tokenizer.json, so that an ONNX text encoder takes text"},
+       {.names = "--pooling",
+        .target = &arguments->pooling,
+        .help = "How the vectors of a text's tokens become one",
+        .choices = {"mean", "cls"}},
+       {"--normalize", &onnx.normalize, "Scale that vector to length 1"},
+       {"--no-fuse", &arguments->no_fuse, "One step for each primitive"},
+       {"--json", &arguments->json, "Print the file's sizes as JSON"}},
+      [arguments] { return convert(*arguments); }};
 }
 
 }  // namespace ingot::cli

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "sdk/cli/output.hpp"
 
@@ -58,6 +59,14 @@ std::string kernel_details(const Schedule& schedule, const format::Window& step)
 
 std::string kernel_details(const Schedule& schedule, const format::DenseAttention& step) {
   return concat("over ", schedule.all_sizes().text(step.length), " keys", part(step.mask.tensor, "mask"));
+}
+
+std::string kernel_details(const Schedule& schedule, const format::EmbeddingBag& step) {
+  std::map<std::string_view, int> by_type;
+  for (const format::EmbeddingBag::Table& table : step.tables) ++by_type[name_of(table.layout.type)];
+  std::string text;
+  for (const auto& [type, count] : by_type) text += concat(count, " ", type, count == 1 ? " table, " : " tables, ");
+  return concat(text, "gives ", form_of(schedule, step.output));
 }
 
 std::string kernel_details(const Schedule& schedule, const auto& step) {

@@ -1,17 +1,18 @@
 add_subdirectory(source)
 add_subdirectory(import/decoder)
 add_subdirectory(import/onnx)
+add_subdirectory(import/tables)
 add_subdirectory(import/text)
 
 # From a graph to a file. It needs none of the importers' dependencies.
 ingot_library(ingot_compiler
   SOURCES compile.cpp
           graph/builder.cpp graph/builder_arithmetic.cpp graph/builder_steps.cpp graph/builder_views.cpp
-          graph/constant_data.cpp graph/dim.cpp graph/graph.cpp graph/known_values.cpp graph/rewriter.cpp
-          import/decoder_graph.cpp
-          passes/canonicalize_arithmetic.cpp passes/evaluate.cpp passes/fold_affine_maps.cpp passes/fold_constants.cpp
-          passes/fold_epilogues.cpp passes/fold_into_matmuls.cpp passes/recognize_attention.cpp
-          passes/separate_weights.cpp passes/sink_transposes.cpp
+          graph/constant_data.cpp graph/dim.cpp graph/graph.cpp graph/known_values.cpp graph/lookups.cpp
+          graph/rewriter.cpp import/decoder_graph.cpp
+          passes/batch_lookups.cpp passes/canonicalize_arithmetic.cpp passes/evaluate.cpp passes/fold_affine_maps.cpp
+          passes/fold_constants.cpp passes/fold_epilogues.cpp passes/fold_into_matmuls.cpp
+          passes/recognize_attention.cpp passes/separate_weights.cpp passes/sink_transposes.cpp
           quantize/assign_precision.cpp quantize/encode_weights.cpp quantize/level_cached_keys.cpp
           schedule/build_schedule.cpp schedule/expression.cpp schedule/fuse.cpp schedule/index_space.cpp
           schedule/lower_group.cpp schedule/operands.cpp schedule/pack.cpp schedule/scalars.cpp
@@ -26,4 +27,4 @@ set_source_files_properties(graph/constant_data.cpp quantize/encode_weights.cpp 
 ingot_library(ingot_converter
   SOURCES convert.cpp import/import_checkpoint.cpp
   PUBLIC ingot_compiler
-  PRIVATE ingot_import_decoder ingot_import_onnx ingot_import_text ingot_source)
+  PRIVATE ingot_import_decoder ingot_import_onnx ingot_import_tables ingot_import_text ingot_source)

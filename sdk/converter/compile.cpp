@@ -7,6 +7,7 @@ namespace ingot::converter {
 
 Status compile(Graph graph, const std::string& path, const CompileOptions& options) {
   const bool fusing = options.fusion == Fusion::on;
+  if (fusing) INGOT_TRY(batch_lookups(graph));
   if (fusing) INGOT_TRY(recognize_attention(graph));
   INGOT_TRY(canonicalize_arithmetic(graph));
   INGOT_TRY(sink_transposes(graph));

@@ -6,6 +6,7 @@
 #include "sdk/converter/compile.hpp"
 #include "sdk/converter/import/import_checkpoint.hpp"
 #include "sdk/converter/import/onnx/import_onnx.hpp"
+#include "sdk/converter/import/tables/import_tables.hpp"
 #include "sdk/converter/source/hub.hpp"
 
 namespace ingot::converter {
@@ -38,17 +39,18 @@ Result<std::string> checkpoint_folder(const ConvertOptions& options) {
 
 Result<Imported> import_source(const ConvertOptions& options) {
   const OnnxOptions& given = options.onnx;
-  if (is_onnx(options.source)) {
-    if (options.max_context)
-      return error(Code::invalid_argument,
-                   "--max-context is for checkpoints. Bound an ONNX model's dimensions with --dim.");
-    return onnx::import_onnx(options.source, given);
+  const SourceKind kind = kind_of(options.source);
+  if (kind != SourceKind::checkpoint && options.max_context) {
+    return error(Code::invalid_argument, "--max-context is for checkpoints.",
+                 kind == SourceKind::onnx ? " Bound an ONNX model's dimensions with --dim." : "");
   }
-  if (!given.dimensions.empty() || !given.frozen.empty() || given.tokenizer || given.pooling != TokenPooling::none ||
-      given.normalize)
+  if (kind == SourceKind::onnx) return onnx::import_onnx(options.source, given, options.warn);
+  if (!given.dimensions.empty() || !given.frozen.empty() || given.tables || given.tokenizer ||
+      given.pooling != TokenPooling::none || given.normalize)
     return error(Code::invalid_argument,
-                 "--dim, --freeze, --tokenizer, --pooling and --normalize are for ONNX models, and ", options.source,
-                 " is not an .onnx file");
+                 "--dim, --freeze, --tables, --tokenizer, --pooling and --normalize are for ONNX models, and ",
+                 options.source, " is not an .onnx file");
+  if (kind == SourceKind::tables) return import_tables(options.source, options.warn);
   INGOT_ASSIGN(const std::string folder, checkpoint_folder(options));
   return import_checkpoint(folder, options.max_context);
 }
@@ -68,10 +70,13 @@ Status check_not_an_input(const std::string& output, const std::vector<std::stri
 
 }  // namespace
 
-bool is_onnx(const std::string& source) {
+SourceKind kind_of(const std::string& source) {
   struct stat facts {};
-  return source.ends_with(".onnx") && !source.starts_with(kHubPrefix) &&
-         !(::stat(source.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode));
+  if (source.starts_with(kHubPrefix) || (::stat(source.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode)))
+    return SourceKind::checkpoint;
+  return source.ends_with(".onnx")   ? SourceKind::onnx
+         : source.ends_with(".json") ? SourceKind::tables
+                                     : SourceKind::checkpoint;
 }
 
 Status convert(const ConvertOptions& options) {

@@ -11,7 +11,7 @@
 namespace ingot::converter {
 
 struct ConvertOptions {
-  std::string source;  // a checkpoint folder, hf:OWNER/NAME, or an ONNX file
+  std::string source;  // a checkpoint folder, hf:OWNER/NAME, an ONNX file, or a tables manifest
   std::string output;
   Precision precision;
   bool fuse = true;
@@ -21,7 +21,8 @@ struct ConvertOptions {
   std::function<void(std::string_view)> warn;
 };
 
-bool is_onnx(const std::string& source);
+enum class SourceKind : uint8_t { checkpoint, onnx, tables };
+SourceKind kind_of(const std::string& source);
 
 // On failure, a file already at the output is untouched, and no other is left.
 Status convert(const ConvertOptions& options);

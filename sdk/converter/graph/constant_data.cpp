@@ -60,6 +60,12 @@ ConstantData ConstantData::computed(std::string name, ElementType exact_in, int6
           count};
 }
 
+ConstantData ConstantData::generated(int64_t count, Generator generate) {
+  const auto source = std::make_shared<Source>(Source{"", ElementType::u8, nullptr, {}, nullptr});
+  source->generate = std::move(generate);
+  return {source, count};
+}
+
 Result<const std::byte*> ConstantData::Source::bytes() const {
   if (produce && owned.empty()) {
     INGOT_ASSIGN(owned, produce());
@@ -70,7 +76,7 @@ Result<const std::byte*> ConstantData::Source::bytes() const {
 ElementType ConstantData::exact_type() const {
   ElementType type = ElementType::invalid;
   for (const Run& run : runs_) {
-    if (run.source->data == nullptr && !run.source->produce) continue;
+    if (run.source->data == nullptr && !run.source->produce && !run.source->generate) continue;
     type = type == ElementType::invalid || type == run.source->exact_in ? run.source->exact_in : ElementType::f32;
   }
   return type == ElementType::invalid ? ElementType::f32 : type;
@@ -122,6 +128,10 @@ Result<std::vector<float>> ConstantData::read_all() const {
 Status ConstantData::read_bytes(int64_t first, int64_t count, std::byte* to) const {
   Status status;
   for_each_piece(first, count, [&](const auto& source, int64_t start, int64_t length, int64_t done) {
+    if (source->generate) {
+      if (status.ok()) status = source->generate(start, std::span(to + done, length));
+      return;
+    }
     const int64_t size = element_bytes(source->type);
     const Result<const std::byte*> bytes = source->bytes();
     if (!bytes.ok()) status = bytes.status();

@@ -31,6 +31,9 @@ class ConstantData {
   // `exact_in` holds them all.
   using Producer = std::function<Result<std::vector<std::byte>>()>;
   static ConstantData computed(std::string name, ElementType exact_in, int64_t count, Producer produce);
+  // Bytes that are made piece by piece as they are read, and never kept.
+  using Generator = std::function<Status(int64_t first, std::span<std::byte> to)>;
+  static ConstantData generated(int64_t count, Generator generate);
   static ConstantData zeros(int64_t count);
 
   int64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }  // in elements
@@ -62,6 +65,7 @@ class ConstantData {
     std::shared_ptr<const void> owner = nullptr;
     Producer produce = nullptr;
     ElementType exact_in = type;
+    Generator generate = nullptr;
 
     Result<const std::byte*> bytes() const;
   };

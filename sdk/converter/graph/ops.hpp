@@ -140,12 +140,17 @@ struct Scan : OwnStep {
   bool operator==(const Scan&) const = default;
 };
 struct Suppress : OwnStep {};  // boxes, scores, thresholds
+struct EmbeddingBag : OwnStep {
+  format::EmbeddingBag step;  // in the place of each tensor, it has a position among the node's inputs
+  bool operator==(const EmbeddingBag&) const = default;
+};
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Iota, op::Reshape,
-                        op::Broadcast, op::Transpose, op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast,
-                        op::Reduce, op::Count, op::MatMul, op::Conv, op::Window, op::Attention, op::BatchMatMul,
-                        op::DenseAttention, op::Resample, op::Scatter, op::TopK, op::Scan, op::Suppress>;
+using Op =
+    std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Iota, op::Reshape, op::Broadcast,
+                 op::Transpose, op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast, op::Reduce, op::Count,
+                 op::MatMul, op::Conv, op::Window, op::Attention, op::BatchMatMul, op::DenseAttention, op::Resample,
+                 op::Scatter, op::TopK, op::Scan, op::Suppress, op::EmbeddingBag>;
 
 }  // namespace ingot::converter

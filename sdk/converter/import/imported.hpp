@@ -5,6 +5,9 @@
 
 namespace ingot::converter {
 
+// For what is only found as the file is written.
+using Warn = std::function<void(std::string_view)>;
+
 struct Imported {
   Graph graph;
   std::vector<std::pair<std::string, std::string>> metadata;

@@ -6,6 +6,10 @@
 
 namespace ingot::converter {
 
+// A sum of the rows that an embedding step looks up goes into the step. Then the steps with the same batch become one,
+// unless one waits for another. They must have one output type and one bounds mode.
+Status batch_lookups(Graph& graph);
+
 // softmax(scale * queries * keys' + masks) * values becomes one step, wherever the scale and the masks were put.
 Status recognize_attention(Graph& graph);
 

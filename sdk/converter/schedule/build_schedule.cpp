@@ -209,6 +209,19 @@ class ScheduleBuilder {
     return {operand(id, 0), operand(id, 1), operand(id, 2), tensor(id), extent(id, 0, 1)};
   }
 
+  format::EmbeddingBag own_step(ValueId id, const op::EmbeddingBag& op) {
+    const auto resolve = [&](std::initializer_list<TensorId*> positions) {
+      for (TensorId* position : positions)
+        *position = *position == format::kNoTensor ? *position : operand(id, *position);
+    };
+    format::EmbeddingBag step = op.step;
+    for (auto& lookup : step.lookups) resolve({&lookup.indices, &lookup.offsets, &lookup.weights});
+    for (auto& table : step.tables) resolve({&table.remap});  // together, so that one binding can hold them
+    for (auto& table : step.tables) resolve({&table.rows});
+    step.output = tensor(id);
+    return step;
+  }
+
   format::Attention own_step(ValueId id, const op::Attention& op) {
     using Op = op::Attention;
     return {operand(id, Op::kQkv),

@@ -1,6 +1,6 @@
 ingot_library(ingot_source
   SOURCES
-    checkpoint.cpp json_file.cpp placeholder.cpp safetensors.cpp shard_index.cpp
+    checkpoint.cpp json_field.cpp json_file.cpp placeholder.cpp safetensors.cpp shard_index.cpp
     http_client.cpp hub.cpp hub_cache.cpp hub_remote.cpp hub_settings.cpp
   PUBLIC ingot_files nlohmann_json::nlohmann_json
   PRIVATE ingot_text_core CURL::libcurl)

@@ -3,7 +3,7 @@
 
 #include "sdk/converter/graph/known_values.hpp"
 #include "sdk/converter/import/onnx/model.hpp"
-#include "sdk/converter/import/onnx/term.hpp"
+#include "sdk/converter/import/onnx/tables.hpp"
 
 namespace ingot::converter::onnx {
 
@@ -16,7 +16,8 @@ using Values = std::vector<std::optional<Value>>;
 
 // What the nodes of one model share.
 struct Context {
-  GraphBuilder builder;
+  TableLookups tables;
+  GraphBuilder builder = {};
   KnownValues known{builder.graph()};
   bool met_doubles = false;
 

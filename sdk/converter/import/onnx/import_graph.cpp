@@ -2,29 +2,13 @@
 
 #include <algorithm>
 
+#include "sdk/converter/import/onnx/bag_loops.hpp"
 #include "sdk/converter/import/onnx/operators/table.hpp"
 
 namespace ingot::converter::onnx {
 namespace {
 
 using Names = std::vector<std::string>;
-
-// Its inputs, and the values that its branches read from outside.
-Names names_read(const Operation& operation) {
-  Names names = operation.inputs;
-  for (const auto& entry : operation.attributes) {
-    const auto* branch = std::get_if<std::shared_ptr<const Subgraph>>(&entry.second.value);
-    if (branch == nullptr) continue;
-    std::set<std::string> outside, own;
-    for (const Port& output : (*branch)->outputs) outside.insert(output.name);
-    for (const Operation& inner : (*branch)->operations) {
-      for (const std::string& name : names_read(inner)) outside.insert(name);
-      own.insert(inner.outputs.begin(), inner.outputs.end());
-    }
-    std::set_difference(outside.begin(), outside.end(), own.begin(), own.end(), std::back_inserter(names));
-  }
-  return names;
-}
 
 // The nodes that the outputs depend on.
 struct Liveness {
@@ -146,7 +130,9 @@ class GraphWalk {
     const auto imported = scope.opsets.find(operation.domain);
     const int64_t opset = imported == scope.opsets.end() ? 0 : imported->second;
     const bool branches = operation.domain.empty() && operation.kind == "If";
-    const Operator* known = function != model_.functions.end() || branches ? nullptr : &find_operator(operation, opset);
+    const bool loops = operation.domain.empty() && operation.kind == "Loop";
+    const Operator* known =
+        function != model_.functions.end() || branches || loops ? nullptr : &find_operator(operation, opset);
 
     Values inputs;
     bool whole = true;
@@ -155,14 +141,22 @@ class GraphWalk {
       inputs.push_back(given ? look_up(scope, name) : std::nullopt);
       whole = whole && (!given || inputs.back());
     }
+    for (const std::string& name : loops ? names_read(operation) : Names())
+      whole = whole && (name.empty() || scope.left_out.contains(name) || look_up(scope, name));
     if (!whole) return {};
     Attributes attributes = resolved(operation.attributes, scope.arguments);
     if (function != model_.functions.end())
       return inline_call(function->second, scope.prefix + operation.name, inputs, std::move(attributes));
 
     Call call(context_, operation, opset, std::move(attributes), std::move(inputs), std::move(wanted));
-    if (known == nullptr) return take_branch(scope, call);
-    known->import(call);
+    if (branches) return take_branch(scope, call);
+    if (known != nullptr) known->import(call);
+    if (loops)
+      import_bag_loop(call, [&](const std::string& name) {
+        const std::optional<Value> value = look_up(scope, name);
+        if (!value) refuse("its body is malformed");
+        return *value;
+      });
     return std::move(call).finish();
   }
 
@@ -203,6 +197,24 @@ class GraphWalk {
 };
 
 }  // namespace
+
+Names names_read(const Operation& operation) {
+  Names names = operation.inputs;
+  for (const auto& entry : operation.attributes) {
+    const auto* branch = std::get_if<std::shared_ptr<const Subgraph>>(&entry.second.value);
+    if (branch == nullptr) continue;
+    std::set<std::string> outside, own;
+    for (const Port& input : (*branch)->inputs) own.insert(input.name);
+    for (const auto& stored : (*branch)->initializers) own.insert(stored.first);
+    for (const Port& output : (*branch)->outputs) outside.insert(output.name);
+    for (const Operation& inner : (*branch)->operations) {
+      for (const std::string& name : names_read(inner)) outside.insert(name);
+      own.insert(inner.outputs.begin(), inner.outputs.end());
+    }
+    std::set_difference(outside.begin(), outside.end(), own.begin(), own.end(), std::back_inserter(names));
+  }
+  return names;
+}
 
 Result<std::vector<Value>> import_graph(Context& context, const Model& model,
                                         const std::map<std::string, Value>& inputs, const std::vector<Port>& wanted) {

@@ -5,6 +5,9 @@
 
 namespace ingot::converter::onnx {
 
+// Its inputs, and the values that its subgraphs read from outside.
+std::vector<std::string> names_read(const Operation& operation);
+
 // The values of the model's outputs that are named in `wanted`. Nodes that these don't depend on are left out. If nodes
 // are refused, the error lists them all.
 Result<std::vector<Value>> import_graph(Context& context, const Model& model,

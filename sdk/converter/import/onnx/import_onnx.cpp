@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sdk/converter/import/onnx/bag_loops.hpp"
 #include "sdk/converter/import/onnx/dimensions.hpp"
 #include "sdk/converter/import/onnx/import_graph.hpp"
 #include "sdk/converter/import/text/import_text.hpp"
@@ -135,9 +136,11 @@ Status build(Context& context, const Model& model, const std::vector<Port>& inpu
 
 }  // namespace
 
-Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options) {
+Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options, const Warn& warn) {
   constexpr int kMostRounds = 8;
   INGOT_ASSIGN(Model model, read_model(path));
+  absorb_sequences(model.graph);
+  for (auto& function : model.functions) absorb_sequences(function.second.body);
   for (const auto& [name, file] : options.frozen) INGOT_TRY(freeze(model, name, file).at("--freeze ", name));
   INGOT_ASSIGN(const std::vector<Port> inputs, real_inputs(model).at(path));
   INGOT_ASSIGN(InputDimensions dimensions, InputDimensions::of(inputs, options.dimensions));
@@ -145,12 +148,17 @@ Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options
   // Keys that begin so tell the runtime what a model is.
   for (auto& entry : imported.metadata) entry.first.insert(0, entry.first.starts_with("ingot.") ? "onnx." : "");
   if (options.tokenizer) INGOT_TRY(add_tokenizer(*options.tokenizer, inputs, dimensions, imported));
+  Tables tables;
+  if (options.tables) {
+    INGOT_ASSIGN(tables, Tables::read(*options.tables, model, imported, warn));
+  }
 
   for (int round = 1;; ++round) {
-    Context context;
+    Context context{TableLookups(tables)};
     const Status built = build(context, model, inputs, dimensions, options);
     if (round < kMostRounds && dimensions.learn(context.builder.graph())) continue;
     INGOT_TRY(built.at(path));
+    INGOT_TRY(context.tables.check_all_used().at(path));
     INGOT_ASSIGN(imported.graph, std::move(context.builder).finish().at(path));
     if (options.tokenizer) INGOT_TRY(check_gives_vector(imported.graph).at(path));
     for (std::string& line : dimensions.describe_vanished()) imported.warnings.push_back(std::move(line));

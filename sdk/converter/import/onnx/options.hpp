@@ -14,6 +14,7 @@ struct OnnxOptions {
   std::vector<std::pair<std::string, Interval>> dimensions;  // by name, or by INPUT:AXIS
   std::vector<std::pair<std::string, std::string>> frozen;   // inputs that become constants, and their .npy files
   std::optional<std::string> tokenizer;                      // a folder
+  std::optional<std::string> tables;                         // a manifest
   // With either of these, the first output becomes the only one, `embedding`.
   TokenPooling pooling = TokenPooling::none;
   bool normalize = false;

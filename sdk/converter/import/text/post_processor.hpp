@@ -1,8 +1,8 @@
 // Lowers the post-processors of tokenizer.json to the frames of a text and of a pair.
 #pragma once
 
-#include "sdk/converter/import/text/json_field.hpp"
 #include "sdk/converter/import/text/text_description.hpp"
+#include "sdk/converter/source/json_field.hpp"
 
 namespace ingot::converter {
 

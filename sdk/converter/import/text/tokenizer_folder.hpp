@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "sdk/converter/import/text/import_text.hpp"
-#include "sdk/converter/import/text/json_field.hpp"
 #include "sdk/converter/import/text/text_description.hpp"
+#include "sdk/converter/source/json_field.hpp"
 #include "sdk/text/text_model.hpp"
 
 namespace ingot::converter {

@@ -1,8 +1,8 @@
 // Reads Hugging Face's tokenizer.json.
 #pragma once
 
-#include "sdk/converter/import/text/json_field.hpp"
 #include "sdk/converter/import/text/text_description.hpp"
+#include "sdk/converter/source/json_field.hpp"
 
 namespace ingot::converter {
 

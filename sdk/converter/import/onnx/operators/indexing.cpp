@@ -8,6 +8,10 @@ namespace {
 
 // One index that is known makes a view, which needs no check in a run.
 void import_gather(Call& call) {
+  if (call.input(0).axis(call.integer("axis", 0)) == 0) {
+    if (const std::optional<Term> rows = call.context().tables.rows(call.input(0), call.input(1)))
+      return call.give(*rows);
+  }
   const Term x = call.input(0), indices = call.input(1),
              places = as_index(indices, x.size(x.axis(call.integer("axis", 0))));
   const int axis = x.axis(call.integer("axis", 0));

@@ -1,4 +1,4 @@
-#include "sdk/converter/import/text/json_field.hpp"
+#include "sdk/converter/source/json_field.hpp"
 
 #include <cmath>
 #include <nlohmann/json.hpp>

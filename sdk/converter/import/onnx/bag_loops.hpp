@@ -1,0 +1,15 @@
+// The Loops that PyTorch's two exporters write for an EmbeddingBag. They are the only loops that convert.
+#pragma once
+
+#include "sdk/converter/import/onnx/call.hpp"
+
+namespace ingot::converter::onnx {
+
+// Where a Loop fills an empty sequence, which ConcatFromSequence then joins, one Loop with three inputs takes the place
+// of all three nodes. Its output is the joined tensor.
+void absorb_sequences(Subgraph& graph);
+
+// `outside` gives the values that its body reads from the graph around it.
+void import_bag_loop(Call& call, const std::function<Value(const std::string&)>& outside);
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,34 @@
+// The initializers that --tables names, and their lookups.
+#pragma once
+
+#include "sdk/converter/import/imported.hpp"
+#include "sdk/converter/import/onnx/model.hpp"
+#include "sdk/converter/import/onnx/term.hpp"
+#include "sdk/converter/import/tables/stored_table.hpp"
+
+namespace ingot::converter::onnx {
+
+struct Tables {
+  std::map<std::string, StoredTable> by_name;
+  Bounds bounds = Bounds::error;
+
+  // Adds to the files that were read, and to the warnings.
+  static Result<Tables> read(const std::string& manifest_path, const Model& model, Imported& imported,
+                             const Warn& warn);
+};
+
+// For one attempt at building the graph.
+class TableLookups {
+ public:
+  explicit TableLookups(const Tables& tables) : tables_(tables) {}
+
+  // table[indices], if `table` is one of them. A later pass pools the rows.
+  std::optional<Term> rows(const Term& table, const Term& indices);
+  Status check_all_used() const;
+
+ private:
+  const Tables& tables_;
+  std::map<std::string, EmbeddingTable> added_;
+};
+
+}  // namespace ingot::converter::onnx

@@ -1,0 +1,38 @@
+// An embedding table on its way from a manifest's entry to a model file. Its rows are read and packed as they are
+// written, so memory is needed only for a few bytes a row, and only to prune.
+#pragma once
+
+#include "sdk/converter/graph/lookups.hpp"
+#include "sdk/converter/import/imported.hpp"
+#include "sdk/converter/import/tables/manifest.hpp"
+#include "sdk/converter/source/safetensors.hpp"
+
+namespace ingot::converter {
+
+struct TableSource {
+  ElementType type = ElementType::invalid;
+  std::vector<int64_t> shape;
+  ConstantData data;
+
+  static Result<TableSource> in(const SafetensorsFile& file, const std::string& name);
+};
+
+class StoredTable {
+ public:
+  // `remap` is the tensor that the entry names, if it does.
+  static Result<StoredTable> of(const TableEntry& entry, TableSource rows, const std::optional<TableSource>& remap,
+                                const Warn& warn);
+  static Result<StoredTable> of(const TableEntry& entry, const SafetensorsFile& file, const Warn& warn);
+
+  const RowLayout& layout() const { return layout_; }
+  int64_t id_count() const { return remap_.size() > 0 ? remap_.size() : rows_.size() / layout_.stride(); }
+
+  EmbeddingTable add_to(GraphBuilder& builder) const;
+
+ private:
+  std::string name_;
+  RowLayout layout_;
+  ConstantData rows_, remap_;
+};
+
+}  // namespace ingot::converter
