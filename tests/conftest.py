@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.graphs.runner import Runner
 from tests.oracles.cases import CASES
 from tests.oracles.checkpoints import real_oracle, tiny_oracle
 from tests.oracles.mock_hub import MockHub
@@ -64,6 +65,19 @@ def build_folder():
 @pytest.fixture(scope="session")
 def ingot(build_folder):
     return Ingot(Path(os.environ.get("INGOT", build_folder / "bin/ingot")).resolve())
+
+
+@pytest.fixture(scope="session")
+def runner(ingot, build_folder):
+    return Runner(build_folder / "bin/ingot")
+
+
+@pytest.fixture(scope="session")
+def backends(build_folder):
+    """The five, or those that this build has."""
+    listed = build_folder / "stand-ins/devices.txt"
+    emulated = listed.read_text() if listed.exists() else ""
+    return ["reference", "cpu", "vulkan"] + [gpu for gpu in ("sm_87", "gfx1103") if gpu in emulated]
 
 
 @pytest.fixture(scope="session")

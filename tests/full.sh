@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Every test, the slow ones and all GPU targets included, and then the figures that the docs quote: accuracy on TEXT,
-# and speed against llama.cpp and ONNX Runtime. Use a machine that is doing nothing else, and that has nvcc 13 and
-# micromamba.
+# and speed against llama.cpp, ONNX Runtime and FBGEMM. Use a machine that is doing nothing else, and that has nvcc 13,
+# micromamba and 12 GB of memory.
 #
 #   tests/full.sh TEXT [NODE_TESTS]
 set -euo pipefail
@@ -26,3 +26,5 @@ tests/gpu/all_targets.sh
 "$python" -m tests.bench.speed --ingot build/test/bin/ingot
 "$python" -m tests.bench.graphs networks
 "$python" -m tests.bench.graphs memory
+"$python" -m tests.bench.tables
+"$python" -m tests.bench.tables --rows 1000000

@@ -1,20 +1,7 @@
 import pytest
 
 from tests.graphs.net import assert_close, oracle
-from tests.graphs.runner import Refused, Runner
-
-
-@pytest.fixture(scope="session")
-def runner(ingot, build_folder):
-    return Runner(build_folder / "bin/ingot")
-
-
-@pytest.fixture(scope="session")
-def backends(build_folder):
-    """The five, or those that this build has."""
-    listed = build_folder / "stand-ins/devices.txt"
-    emulated = listed.read_text() if listed.exists() else ""
-    return ["reference", "cpu", "vulkan"] + [gpu for gpu in ("sm_87", "gfx1103") if gpu in emulated]
+from tests.graphs.runner import Refused
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+add_executable(ingot_recommend main.cpp)
+target_link_libraries(ingot_recommend PRIVATE ingot)
+set_target_properties(ingot_recommend PROPERTIES CXX_STANDARD 17)

@@ -1,0 +1,68 @@
+"""Runs a model inside this process, through the C API, for benchmarks that change its inputs from run to run."""
+
+import ctypes
+from collections.abc import Mapping
+from ctypes import POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import Any
+
+from tests.graphs.runner import Array
+
+TYPES = {"float32": 1, "float16": 2, "int32": 6, "int64": 7}
+
+
+class DeviceOptions(ctypes.Structure):
+    _fields_ = [("size", c_size_t), ("threads", c_int32), ("cache", c_char_p), ("flags", c_int * 2)]
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("type", c_int),
+        ("rank", c_int32),
+        ("shape", c_int64 * 8),
+        ("data", c_void_p),
+    ]
+
+
+def tensors_of(arrays: Mapping[str, Array]) -> list[Tensor]:
+    """They borrow the arrays."""
+    return [
+        Tensor(
+            ctypes.sizeof(Tensor), name.encode(), TYPES[array.dtype.name], array.ndim, array.shape, array.ctypes.data
+        )
+        for name, array in arrays.items()
+    ]
+
+
+class Executor:
+    def __init__(self, library: Path, path: Path, device_id: str, threads: int) -> None:
+        self.library, self.handle = ctypes.CDLL(str(library.resolve())), c_void_p()
+        self.library.ingot_status_message.restype = c_char_p
+        device, model, options = c_void_p(), c_void_p(), DeviceOptions(ctypes.sizeof(DeviceOptions), threads)
+        self.call("device_open", device_id.encode(), byref(options), byref(device))
+        self.call("model_open", bytes(path), None, byref(model))
+        self.call("executor_create", model, device, None, byref(self.handle))
+        self.library.ingot_model_release(model)
+        self.library.ingot_device_release(device)
+
+    def call(self, name: str, *arguments: Any) -> None:
+        function = getattr(self.library, f"ingot_{name}")
+        function.restype = c_void_p
+        if status := function(*arguments):
+            raise RuntimeError(self.library.ingot_status_message(c_void_p(status)).decode())
+
+    def run(self, inputs: list[Tensor]) -> None:
+        for tensor in inputs:
+            self.call("executor_set_input", self.handle, byref(tensor))
+        self.call("executor_run", self.handle)
+
+    def output(self, name: str, size: int) -> bytearray:
+        """Its first `size` bytes."""
+        tensor = POINTER(Tensor)()
+        self.call("executor_output", self.handle, name.encode(), byref(tensor))
+        return bytearray(ctypes.string_at(tensor.contents.data, size))
+
+    def close(self) -> None:
+        self.library.ingot_executor_release(self.handle)
