@@ -18,4 +18,5 @@ done
 
 wait $installer
 python=$(tests/environment.sh tests/requirements.txt)/bin/python
-INGOT_BUILD=$PWD/build/test INGOT=$PWD/build/test/bin/ingot "$python" -m pytest --quiet tests "$@"
+INGOT_BUILD=$PWD/build/test INGOT=$PWD/build/test/bin/ingot "$python" -m pytest --quiet --numprocesses "$(nproc)" \
+  --dist loadfile tests "$@"
