@@ -98,7 +98,8 @@ std::string describe_faults(const EmbeddingBagStep& step) {
       const int64_t previous = std::exchange(end, lookup.edge(bag, end)), given = lookup.given_edge(bag);
       if (given == end) return;
       if (bag == lookup.bags || given > end)
-        return faults.add(feature, lookup.offsets, bag, ", and there are ", end, " indices");
+        return faults.add(feature, lookup.offsets, bag, ", and there are ", end, " indices",
+                          bag == lookup.bags ? ", which is what the last offset must be" : "");
       faults.add(feature, lookup.offsets, bag, bag == 0 ? ", which is below " : ", after ", previous);
     };
     if (&feature == step.features.data() || (&feature - 1)->lookup != feature.lookup) {
@@ -109,8 +110,8 @@ std::string describe_faults(const EmbeddingBagStep& step) {
       int64_t position = end;
       for (move_to(feature.first_bag + sample + 1); position < end; ++position) {
         if (lookup.indices[position] < -1 || lookup.indices[position] >= feature.id_count)
-          faults.add(feature, lookup.indices, position, " (sample ", sample, "), which is out of range: the table has ",
-                     feature.id_count, " rows");
+          faults.add(feature, lookup.indices, position, lookup.offsets.region ? concat(" (sample ", sample, ")") : "",
+                     ", which is out of range: the table has ", feature.id_count, " rows");
       }
     }
   }

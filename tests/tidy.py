@@ -35,11 +35,17 @@ class Unit:
     flags: tuple[str, ...]
 
 
+def sources_in(compiled: Path) -> list[Path]:
+    """What a unity file of CMake's includes, or else the file itself."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', compiled.read_text())]
+
+
 def read_units(build: Path, wanted: set[Path]) -> dict[Unit, list[Path]]:
     units: dict[Unit, list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source in wanted:
+        for source in filter(wanted.__contains__, sources_in(Path(entry["file"]).resolve())):
             words = shlex.split(entry["command"])  # COMPILER FLAGS... -o .../TARGET.dir/OBJECT -c SOURCE
             output = words.index("-o")
             target = re.findall(r"([^/]+)\.dir/", words[output + 1])[0]

@@ -17,7 +17,7 @@ ITEMS = GENRES * GENRE_SIZE
 AXES = {"activity": "batch", "candidates": "batch", "history": "liked", "history_offsets": "batch"}
 
 
-class Dlrm(nn.Module):
+class Dlrm(nn.Module):  # type: ignore[misc]
     """A vector for the dense features and one for each sparse one; their dot products; and an MLP over those."""
 
     def __init__(self) -> None:
@@ -54,7 +54,8 @@ def trained() -> Dlrm:
         optimizer.zero_grad()
         nn.functional.binary_cross_entropy(model(*inputs), likes).backward()
         optimizer.step()
-    return model.eval()
+    model.eval()
+    return model
 
 
 def save(model: Dlrm, folder: Path) -> None:

@@ -78,7 +78,8 @@ Status convert(const ConvertArguments& arguments) {
   bar.clear();
   INGOT_ASSIGN(const auto file, format::ModelFile::open(options.output));
   if (kind != SourceKind::checkpoint) note_dimensions(file->schedule());
-  note(concat("wrote ", options.output, " (", quant, ", ", human_bytes(file->file_bytes()), ")"));
+  note(concat("wrote ", options.output, " (", quant, options.onnx.tables ? ", with tables, " : ", ",
+              human_bytes(file->file_bytes()), ")"));
   if (!arguments.json) return {};
   return print_json(
       {{"output", options.output}, {"file_bytes", file->file_bytes()}, {"weight_bytes", file->weight_bytes()}});

@@ -99,8 +99,9 @@ int64_t add_lookup(Trial& trial, const BagCase& test, format::EmbeddingBag::Look
   lookup.indices = add_integers(trial, test, indices);
   if (test.offsets != Offsets::none) lookup.offsets = add_integers(trial, test, offsets);
   if (test.weighted)
-    lookup.weights = trial.input("weights", Type::f32, {count},
-                                 [&](int64_t) { return static_cast<double>(random.between(-8, 8)) * test.weight_unit; });
+    lookup.weights = trial.input("weights", Type::f32, {count}, [&](int64_t) {
+      return static_cast<double>(random.between(-8, 8)) * test.weight_unit;
+    });
   lookup.mean = test.mean;
   return count;
 }

@@ -11,7 +11,7 @@ from torch import nn
 
 from samples.recommend import make_dlrm
 from tests.conftest import Program
-from tests.graphs.net import assert_close
+from tests.graphs.net import Net, assert_close
 from tests.graphs.runner import Refused
 from tests.tables import oracle, peer
 
@@ -91,10 +91,12 @@ def test_each_spelling_joins_the_one_step(runner, backends, tmp_path, dynamo):
             assert_close(actual, {"y": module(**inputs).detach().numpy()}, note=device)
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
-def test_a_bag_of_maxima_is_refused(runner, tmp_path, dynamo):
+@pytest.mark.parametrize(
+    ("dynamo", "kind"), [(False, {"mode": "max"}), (True, {"mode": "max"}), (True, {"padding_idx": 0})]
+)
+def test_other_bags_are_refused(runner, tmp_path, dynamo, kind):
     source = export(
-        nn.EmbeddingBag(9, 4, mode="max"), {"ids": torch.arange(5), "offsets": torch.tensor([0, 2])}, tmp_path, dynamo
+        nn.EmbeddingBag(9, 4, **kind), {"ids": torch.arange(5), "offsets": torch.tensor([0, 2])}, tmp_path, dynamo
     )
     with pytest.raises(Refused, match="sum or mean"):
         with_tables(runner, source, {"weight": "f32"})
@@ -136,3 +138,16 @@ def test_a_table_that_is_missing_from_either_file_is_named(runner, dlrm):
         with_tables(runner, source, {"history": "int8"})
     with pytest.raises(Refused, match="lists 'top.0.weight', and no Gather"):
         with_tables(runner, source, {"history.weight": "int8", "top.0.weight": "f16"})
+
+
+def test_an_index_that_the_model_holds_counts_from_the_end(runner, backends, tmp_path):
+    n = Net()
+    rows = n.random.standard_normal((5000, 16)).astype(np.float32)
+    table = n.constant(rows)
+    y = n.Add(n.Gather(table, n.input("ids", 2, dtype=np.int64)), n.Gather(table, np.array([-1, -2])))
+    n.save(tmp_path / "m.onnx", y)
+    model = with_tables(runner, tmp_path / "m.onnx", {table: "f32"}, weights="m.onnx")
+    for device in backends:
+        assert_close(runner.run(model, {"ids": np.array([3, 4])}, device), {y: rows[[3, 4]] + rows[[-1, -2]]}, 0)
+    with pytest.raises(Refused, match="other.onnx"):
+        with_tables(runner, tmp_path / "m.onnx", {table: "f32"}, weights="other.onnx")

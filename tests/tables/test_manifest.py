@@ -131,3 +131,16 @@ def test_the_output_can_not_replace_a_source(ingot, manifest, tmp_path, name):
     before = (tmp_path / name).read_bytes()
     assert name in ingot.refuses("convert", source, "-o", tmp_path / name)
     assert (tmp_path / name).read_bytes() == before
+
+
+@pytest.mark.parametrize(("size", "warns"), [(1e-2, False), (1e-5, True)])
+def test_pytorch_rows_that_f16_scales_spoil_are_warned_of(ingot, manifest, tmp_path, size, warns):
+    rows = torch.ops.quantized.embedding_bag_byte_prepack(torch.linspace(-size, size, 96).reshape(1, 96)).numpy()
+    source = manifest({"t": rows}, [{"tensor": "t", "type": "int8", "packed": "pytorch"}])
+    assert ("move by more than a code" in ingot("convert", source, "-o", tmp_path / "m.ingot").stderr) == warns
+
+
+def test_a_key_that_is_given_twice_is_refused(ingot, manifest, tmp_path):
+    source = manifest({"t": np.ones((2, 4), np.float32)}, [{"tensor": "t", "type": "f32"}])
+    source.write_text(source.read_text().replace('"type"', '"type": "int2", "type"'))
+    assert "'type' is given twice" in ingot.refuses("convert", source, "-o", tmp_path / "m.ingot")

@@ -118,7 +118,9 @@ class JsonBuilder {
   bool start_array(size_t /*size*/) { return enter(Json::array()); }
   bool end_object() { return leave(); }
   bool end_array() { return leave(); }
+  std::optional<std::string> repeated_key;  // the first
   bool key(std::string& name) {
+    if (!repeated_key && open_.back()->contains(name)) repeated_key = name;
     next_ = &(*open_.back())[name];
     return true;
   }
@@ -176,7 +178,7 @@ Result<std::string> read_text_file(const std::string& path) {
   return decode_text(file->text(), path);
 }
 
-Result<nlohmann::json> parse_json(std::string_view text, const std::string& name) {
+Result<nlohmann::json> parse_json(std::string_view text, const std::string& name, Repeats repeats) {
   INGOT_TRY(refuse_web_page(text, name));
   INGOT_ASSIGN(const StrictJson strict, make_strict(text, name));
   nlohmann::json root;
@@ -184,12 +186,14 @@ Result<nlohmann::json> parse_json(std::string_view text, const std::string& name
   if (!nlohmann::json::sax_parse(strict.text, &builder)) {
     return json_error_at(text, builder.error_offset(), name, builder.error_cause());
   }
+  if (repeats == Repeats::refused && builder.repeated_key)
+    return error(Code::invalid_argument, name, ": the key '", *builder.repeated_key, "' is given twice in one object");
   return Result<nlohmann::json>(std::move(root));
 }
 
-Result<nlohmann::json> read_json_file(const std::string& path) {
+Result<nlohmann::json> read_json_file(const std::string& path, Repeats repeats) {
   INGOT_ASSIGN(const std::string text, read_text_file(path));
-  return parse_json(text, path);
+  return parse_json(text, path, repeats);
 }
 
 }  // namespace ingot::converter

@@ -15,9 +15,13 @@ Result<std::string> decode_text(std::string_view bytes, const std::string& path)
 
 Result<std::string> read_text_file(const std::string& path);
 
-// Accepts bare Infinity, -Infinity and NaN. An error gives `name`, line and column.
-Result<nlohmann::json> parse_json(std::string_view text, const std::string& name);
+// Of a key within an object. In a file that people write, a repeat is a slip.
+enum class Repeats : bool { last_counts, refused };
 
-Result<nlohmann::json> read_json_file(const std::string& path);
+// Accepts bare Infinity, -Infinity and NaN. An error gives `name`, line and column.
+Result<nlohmann::json> parse_json(std::string_view text, const std::string& name,
+                                  Repeats repeats = Repeats::last_counts);
+
+Result<nlohmann::json> read_json_file(const std::string& path, Repeats repeats = Repeats::last_counts);
 
 }  // namespace ingot::converter

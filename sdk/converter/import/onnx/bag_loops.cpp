@@ -134,7 +134,10 @@ void import_bag_loop(Call& call, const std::function<Value(const std::string&)>&
   const std::vector<Formula> body = formulas_of(*call.need<std::shared_ptr<const Subgraph>>("body"), call, outside);
   std::optional<Bags> bags = call.output_count() == 1 ? match_torchscript(call, body) : std::nullopt;
   if (!bags && call.output_count() == 1) bags = match_dynamo(call, body);
-  if (!bags) refuse("the operator Loop is not supported, but for PyTorch's EmbeddingBag with the mode sum or mean");
+  if (!bags)
+    refuse(
+        "the operator Loop is not supported, but for PyTorch's EmbeddingBag with the mode sum or mean, and no "
+        "padding_idx");
   GraphBuilder& builder = call.context().builder;
   auto rows = as_plain_rows(builder, bags->rows.id());
   if (!rows) refuse("it is an EmbeddingBag. List its table in a manifest, and give that with --tables");

@@ -23,6 +23,7 @@ class FormulaReader {
         return {"", {}, loop_.context().constant(name, graph.initializers.at(name)).term};
       for (const Operation& operation : graph.operations) {
         if (operation.outputs == std::vector{name}) return read(graphs, operation);
+        if (std::count(operation.outputs.begin(), operation.outputs.end(), name) > 0) return {"?", {}, {}};
       }
     }
     return {"", {}, outside_(name).term};

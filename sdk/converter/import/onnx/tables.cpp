@@ -1,6 +1,10 @@
 #include "sdk/converter/import/onnx/tables.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "sdk/converter/import/onnx/import_graph.hpp"
+#include "sdk/converter/import/onnx/integers.hpp"
 
 namespace ingot::converter::onnx {
 namespace {
@@ -35,7 +39,12 @@ Result<Tables> Tables::read(const std::string& manifest_path, const Model& model
   for (const std::string& key : manifest.standalone_keys)
     imported.warnings.push_back(concat(manifest_path, ": '", key, "' is not used, as the graph decides that"));
   std::optional<SafetensorsFile> file;
-  if (!manifest.weights.empty() && !manifest.weights.ends_with(".onnx")) {
+  const auto names_the_model = [&](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, manifest.weights, ignored);
+  };
+  if (!manifest.weights.empty() &&
+      std::none_of(imported.files_read.begin(), imported.files_read.end(), names_the_model)) {
     INGOT_ASSIGN(file, SafetensorsFile::open(manifest.weights));
     imported.files_read.push_back(manifest.weights);
   }
@@ -65,7 +74,9 @@ std::optional<Term> TableLookups::rows(const Term& table, const Term& indices) {
     refuse("indices must be int32 or int64, not ", name_of(indices.type()));
   GraphBuilder& builder = table.builder();
   if (!added_.contains(stored->first)) added_[stored->first] = stored->second.add_to(builder);
-  const Lookup lookup{{added_[stored->first]}, indices.id()};
+  // In data, -1 is a pruned entry. An index that the model itself holds counts from the end, as ever.
+  const bool is_data = indices.node().origin == Origin::data;
+  const Lookup lookup{{added_[stored->first]}, (is_data ? indices : as_index(indices, table.size(0))).id()};
   return table.at(embedding_bag(builder, {lookup}, indices.count(), {tables_.bounds})).reshape(0, 1, indices.shape());
 }
 

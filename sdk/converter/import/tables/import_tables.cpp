@@ -28,7 +28,8 @@ Result<Graph> build(const Manifest& manifest, const std::vector<StoredTable>& st
   for (const StoredTable& table : stored) tables.push_back(table.add_to(builder));
   for (const int32_t table : manifest.features) lookup.tables.push_back(tables[table]);
 
-  builder.set_scope("embeddings", concat("a bag for each of ", features, " features in each sample"));
+  builder.set_scope("embeddings", concat("offsets has the start of a bag for each of ", features,
+                                         " features in each sample, and then the count of indices"));
   const Dim batch = floor_div(edges - 1, features);
   builder.expect_equal(edges, batch * features + 1);
   builder.output("embeddings", embedding_bag(builder, {lookup}, manifest.unpooled ? count : batch,

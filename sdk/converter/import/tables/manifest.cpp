@@ -133,7 +133,7 @@ Result<Manifest> read_root(const JsonField& root, const std::filesystem::path& f
 }  // namespace
 
 Result<Manifest> read_manifest(const std::string& path) {
-  INGOT_ASSIGN(const nlohmann::json root, read_json_file(path));
+  INGOT_ASSIGN(const nlohmann::json root, read_json_file(path, Repeats::refused));
   return read_root(JsonField(root), std::filesystem::path(path).parent_path()).at(path);
 }
 

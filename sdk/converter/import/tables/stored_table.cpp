@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "sdk/converter/import/tables/row_codec.hpp"
 
@@ -91,8 +92,24 @@ class RowReader {
           source_.data.read_bytes(first, columns, entry_.packing == Packing::fbgemm ? row_.data() : given_.data()));
       if (entry_.packing == Packing::pytorch) INGOT_TRY(reorder_pytorch_row(layout_, given_.data(), row_.data()));
       decode_row(layout_, row_.data(), values_);
+      if (entry_.packing == Packing::pytorch && layout_.type == RowType::int8) warn_of_lost_precision(index);
     }
-    return check_row(layout_.type, values_);
+    const Status status = check_row(layout_.type, values_);
+    if (status.ok() || entry_.packing == Packing::none) return status;
+    return error(status.code(), status.message(), " Or else 'packed' or 'type' is wrong.");
+  }
+
+  // A scale near f16's least, or a bias far beyond the row's range, doesn't survive narrowing.
+  void warn_of_lost_precision(int64_t index) {
+    float trailer[2];  // the scale, then the bias
+    std::memcpy(trailer, given_.data() + layout_.width, sizeof trailer);
+    for (int64_t k = 0; warn_ && k < layout_.width; ++k) {
+      const float exact = trailer[0] * static_cast<float>(given_[k]) + trailer[1];
+      if (std::fabs(values_[k] - exact) <= std::max(trailer[0], 0x1p-9F * std::fabs(exact))) continue;
+      std::exchange(warn_, nullptr)(concat(
+          "table '", entry_.tensor, "': with an f16 scale and bias, values move by more than a code, first in row ",
+          index, ". Store the unpacked rows as f16, bf16 or f32."));
+    }
   }
 
   TableEntry entry_;
