@@ -84,7 +84,7 @@ std::optional<Bags> match_dynamo(Call& call, const std::vector<Formula>& body) {
 
 // The step doesn't need the count that the exporters append.
 ValueId without_count(const Term& offsets, const Dim& count, KnownValues& known) {
-  const Node node = offsets.node();
+  const Node& node = offsets.node();
   const bool appended =
       node.is<op::Concat>() && node.inputs.size() == 2 && as_size(offsets.at(node.inputs[1]), known) == count;
   return appended ? node.inputs[0] : offsets.id();

@@ -23,6 +23,7 @@ struct Liveness {
     producers.erase("");
     std::map<const Operation*, std::set<const Operation*>> awaited, readers;
     std::vector<std::pair<std::string, const Operation*>> pending;
+    pending.reserve(outputs.size());
     for (const Port& output : outputs) pending.emplace_back(output.name, nullptr);
     while (!pending.empty()) {
       const auto [name, reader] = pending.back();

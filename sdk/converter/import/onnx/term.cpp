@@ -163,6 +163,7 @@ Term select(const Term& condition, const Argument& yes, const Argument& no) {
 
 Term concatenate(const std::vector<Term>& parts, int axis) {
   std::vector<ValueId> ids;
+  ids.reserve(parts.size());
   for (const Term& part : parts) ids.push_back(part.id());
   return parts.at(0).at(parts[0].builder().concat(std::move(ids), axis));
 }

@@ -94,7 +94,7 @@ class RowReader {
       decode_row(layout_, row_.data(), values_);
       if (entry_.packing == Packing::pytorch && layout_.type == RowType::int8) warn_of_lost_precision(index);
     }
-    const Status status = check_row(layout_.type, values_);
+    Status status = check_row(layout_.type, values_);
     if (status.ok() || entry_.packing == Packing::none) return status;
     return error(status.code(), status.message(), " Or else 'packed' or 'type' is wrong.");
   }

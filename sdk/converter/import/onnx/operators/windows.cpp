@@ -13,7 +13,7 @@ Term channels_last(const Term& x) { return x.with_rank(3, kMaxWindowAxes + 2).mo
 Term channels_first(const Term& x) { return x.move_axis(-1, 1); }
 
 std::vector<int64_t> window_list(Call& call, std::string_view attribute, size_t length, int64_t least) {
-  const auto list = call.find<std::vector<int64_t>>(attribute).value_or(std::vector<int64_t>());
+  auto list = call.find<std::vector<int64_t>>(attribute).value_or(std::vector<int64_t>());
   if (list.empty()) return std::vector<int64_t>(length, least);  // NOLINT(modernize-return-braced-init-list)
   for (const int64_t value : list) {
     if (list.size() != length || value < least || value > (1 << 24))
