@@ -149,5 +149,6 @@ def test_an_index_that_the_model_holds_counts_from_the_end(runner, backends, tmp
     model = with_tables(runner, tmp_path / "m.onnx", {table: "f32"}, weights="m.onnx")
     for device in backends:
         assert_close(runner.run(model, {"ids": np.array([3, 4])}, device), {y: rows[[3, 4]] + rows[[-1, -2]]}, 0)
-    with pytest.raises(Refused, match="other.onnx"):
-        with_tables(runner, tmp_path / "m.onnx", {table: "f32"}, weights="other.onnx")
+    for other in ("other.onnx", "m.json"):
+        with pytest.raises(Refused, match=other):
+            with_tables(runner, tmp_path / "m.onnx", {table: "f32"}, weights=other)

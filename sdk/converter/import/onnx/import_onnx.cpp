@@ -150,7 +150,7 @@ Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options
   if (options.tokenizer) INGOT_TRY(add_tokenizer(*options.tokenizer, inputs, dimensions, imported));
   Tables tables;
   if (options.tables) {
-    INGOT_ASSIGN(tables, Tables::read(*options.tables, model, imported, warn));
+    INGOT_ASSIGN(tables, Tables::read(*options.tables, path, model, imported, warn));
   }
 
   for (int round = 1;; ++round) {

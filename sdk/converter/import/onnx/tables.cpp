@@ -1,6 +1,5 @@
 #include "sdk/converter/import/onnx/tables.hpp"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "sdk/converter/import/onnx/import_graph.hpp"
@@ -32,19 +31,15 @@ Result<const Tensor*> find_table(const Model& model, const std::string& name) {
 
 }  // namespace
 
-Result<Tables> Tables::read(const std::string& manifest_path, const Model& model, Imported& imported,
-                            const Warn& warn) {
+Result<Tables> Tables::read(const std::string& manifest_path, const std::string& model_path, const Model& model,
+                            Imported& imported, const Warn& warn) {
   INGOT_ASSIGN(const Manifest manifest, read_manifest(manifest_path));
   imported.files_read.push_back(manifest_path);
   for (const std::string& key : manifest.standalone_keys)
     imported.warnings.push_back(concat(manifest_path, ": '", key, "' is not used, as the graph decides that"));
   std::optional<SafetensorsFile> file;
-  const auto names_the_model = [&](const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::equivalent(path, manifest.weights, ignored);
-  };
-  if (!manifest.weights.empty() &&
-      std::none_of(imported.files_read.begin(), imported.files_read.end(), names_the_model)) {
+  std::error_code ignored;
+  if (!manifest.weights.empty() && !std::filesystem::equivalent(manifest.weights, model_path, ignored)) {
     INGOT_ASSIGN(file, SafetensorsFile::open(manifest.weights));
     imported.files_read.push_back(manifest.weights);
   }

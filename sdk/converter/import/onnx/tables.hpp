@@ -13,8 +13,8 @@ struct Tables {
   Bounds bounds = Bounds::error;
 
   // Adds to the files that were read, and to the warnings.
-  static Result<Tables> read(const std::string& manifest_path, const Model& model, Imported& imported,
-                             const Warn& warn);
+  static Result<Tables> read(const std::string& manifest_path, const std::string& model_path, const Model& model,
+                             Imported& imported, const Warn& warn);
 };
 
 // For one attempt at building the graph.
