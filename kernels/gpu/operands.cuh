@@ -6,7 +6,6 @@
 namespace ingot::gpu {
 
 INGOT_FUNCTION uint smaller(uint a, uint b) { return a < b ? a : b; }
-INGOT_FUNCTION uint larger(uint a, uint b) { return a > b ? a : b; }
 INGOT_FUNCTION uint pieces_of(uint count, uint size) { return (count + size - 1) / size; }
 
 template <class T, class Arguments>

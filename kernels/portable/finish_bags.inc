@@ -7,8 +7,8 @@ INGOT_FUNCTION void quantize_slice() {
   uint first = p.sums_offset + row * p.pitch + group_index() % p.features * (p.width + 8u), top = 0u, bottom = 0u;
   for (uint i = THREAD; i < p.width; i += kGroupSize) {
     uint key = to_ordered(WORD(0, first + i));
-    top = key > top ? key : top;
-    bottom = ~key > bottom ? ~key : bottom;
+    top = larger(top, key);
+    bottom = larger(bottom, ~key);
   }
   float high = as_float(from_ordered(largest_in_group(top))), low = as_float(from_ordered(~largest_in_group(bottom)));
   for (uint i = THREAD; i < p.width; i += kGroupSize)

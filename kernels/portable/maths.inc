@@ -1,6 +1,8 @@
 // Elementary functions, within a few units in the last place. They have no branches, so loops over them vectorize.
 // Needs narrow.inc.
 
+INGOT_FUNCTION uint larger(uint a, uint b) { return a > b ? a : b; }
+
 const uint kInfinityBits = 0x7f800000u;
 const uint kNanBits = 0x7fc00000u;
 

@@ -9,8 +9,6 @@ INGOT_FUNCTION uint clamped_offset(uint bag) {
   return 0x80000000u | ((high >> 31) != 0u ? 0u : p.index_count);
 }
 
-INGOT_FUNCTION uint larger(uint a, uint b) { return a > b ? a : b; }
-
 INGOT_FUNCTION void run() {
   uint group = group_index(), first = (group * kGroupSize + THREAD) * kOffsetRun;
   if (group * kGroupSize * kOffsetRun > p.bag_count) return;

@@ -45,7 +45,7 @@ INGOT_FUNCTION void run() {
     end = bad ? begin : end;
   }
   uint count = end - begin;
-  begin = begin > p.first_position ? begin : p.first_position;
+  begin = larger(begin, p.first_position);
   end = end < p.end_position ? end : p.end_position;
   if (begin >= end && (p.flags & (kIsFirstPass | kIsLastPass)) == 0u) return;
 

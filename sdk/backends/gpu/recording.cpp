@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sdk/backends/error_word.hpp"
 #include "sdk/backends/gpu/buffer.hpp"
 #include "sdk/backends/gpu/launch.hpp"
 
@@ -67,8 +68,7 @@ class LaunchRecording : public Recording {
       ++report.submissions;
     }
     std::memcpy(&error_word, lane_->error_word->host, sizeof error_word);
-    report.repaired = error_word == kernels::dispatch::kRepaired;
-    report.faulty_step = report.repaired ? -1 : static_cast<int>(~error_word);
+    read_error_word(error_word, report);
     return {};
   }
 

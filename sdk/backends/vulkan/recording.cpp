@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/dispatch/parameters.hpp"
+#include "sdk/backends/error_word.hpp"
 #include "sdk/backends/vulkan/buffer.hpp"
 
 namespace ingot::backends::vulkan {
@@ -66,8 +66,7 @@ class CommandRecording : public Recording {
       INGOT_TRY(commands_.run(report.submissions));
     }
     std::memcpy(&error_word, blocks_->host, sizeof error_word);
-    report.repaired = error_word == kernels::dispatch::kRepaired;
-    report.faulty_step = report.repaired ? -1 : static_cast<int>(~error_word);
+    read_error_word(error_word, report);
     return {};
   }
 

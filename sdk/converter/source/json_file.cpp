@@ -103,6 +103,7 @@ class JsonBuilder {
 
   size_t error_offset() const { return error_offset_; }
   const std::string& error_cause() const { return error_cause_; }
+  const std::optional<std::string>& repeated_key() const { return repeated_key_; }  // the first
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
@@ -118,10 +119,10 @@ class JsonBuilder {
   bool start_array(size_t /*size*/) { return enter(Json::array()); }
   bool end_object() { return leave(); }
   bool end_array() { return leave(); }
-  std::optional<std::string> repeated_key;  // the first
   bool key(std::string& name) {
-    if (!repeated_key && open_.back()->contains(name)) repeated_key = name;
-    next_ = &(*open_.back())[name];
+    const auto [entry, added] = open_.back()->emplace(name, nullptr);
+    if (!added && !repeated_key_) repeated_key_ = name;
+    next_ = &*entry;
     return true;
   }
 
@@ -162,6 +163,7 @@ class JsonBuilder {
   size_t restored_ = 0;
   size_t error_offset_ = 0;
   std::string error_cause_;
+  std::optional<std::string> repeated_key_;
 };
 
 }  // namespace
@@ -186,8 +188,9 @@ Result<nlohmann::json> parse_json(std::string_view text, const std::string& name
   if (!nlohmann::json::sax_parse(strict.text, &builder)) {
     return json_error_at(text, builder.error_offset(), name, builder.error_cause());
   }
-  if (repeats == Repeats::refused && builder.repeated_key)
-    return error(Code::invalid_argument, name, ": the key '", *builder.repeated_key, "' is given twice in one object");
+  if (repeats == Repeats::refused && builder.repeated_key())
+    return error(Code::invalid_argument, name, ": the key '", *builder.repeated_key(),
+                 "' is given twice in one object");
   return Result<nlohmann::json>(std::move(root));
 }
 
