@@ -19,7 +19,8 @@ Result<AttentionStep> bind(const format::Attention& step, const Binding& binding
                       .scale = step.scale,
                       .norm_epsilon = step.norm_epsilon,
                       .cache_type = cache.declared->type,
-                      .cache = cache.region};
+                      .cache = cache.region,
+                      .static_scales = step.static_scales};
   if (bound.heads <= 0 || bound.heads % bound.kv_heads != 0 || step.window < 0) {
     return error(Code::bad_model, "its heads or its window are impossible");
   }
@@ -39,7 +40,10 @@ Result<AttentionStep> bind(const format::Attention& step, const Binding& binding
   INGOT_ASSIGN(bound.output, binding.dense(step.output, f32, Checked(bound.tokens) * bound.heads * bound.width));
   INGOT_ASSIGN(bound.query_norm, binding.dense(step.query_norm, f32, bound.width));
   INGOT_ASSIGN(bound.key_norm, binding.dense(step.key_norm, f32, bound.width));
-  INGOT_ASSIGN(bound.key_center, binding.dense(step.key_center, f32, bound.kv_heads * bound.width));
+  INGOT_ASSIGN(bound.key_center,
+               binding.dense(step.key_center, f32, bound.kv_heads * (bound.width + (step.static_scales ? 2 : 0))));
+  if (step.static_scales && (!bound.key_center || bound.cache_type != ElementType::i8))
+    return error(Code::bad_model, "its static scales don't suit its cache");
   return bound;
 }
 

@@ -14,9 +14,12 @@ struct AttentionStep {
   float scale = 1, norm_epsilon = 0;
   ElementType cache_type = ElementType::invalid;
   Region qkv, slots, positions, cache, output, query_norm, key_norm, rotary, key_center;
+  bool static_scales = false;
 
   int64_t group() const { return heads / kv_heads; }  // of query heads that share a KV head
   int64_t qkv_width() const { return (heads + 2 * kv_heads) * width; }
+  // Of a KV head's keys and then its values, if the scales are static.
+  const float* limits(int64_t kv_head) const { return key_center.as<float>() + kv_heads * width + 2 * kv_head; }
   CacheLane lane() const { return {cache_type, context, width}; }
 };
 

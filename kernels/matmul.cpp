@@ -2,11 +2,23 @@
 
 namespace ingot::kernels {
 
+namespace {
+
+bool block_suits(const MatMulStep& step) {
+  const int block = step.activation_block, group = step.coding.group;
+  if (step.takes_codes && (group == 0 ? block != kWholeRow : block == 0 || step.coding.bits != 4)) return false;
+  if (block == 0 || group != 0) return block == 0 || block == group;
+  return step.weight_type == ElementType::i8 &&
+         (block == kWholeRow ? step.depth <= kWholeRow : block > 0 && block % 32 == 0 && block <= kMaxActivationBlock);
+}
+
+}  // namespace
+
 Result<MatMulStep> bind(const format::MatMul& step, const Binding& binding) {
   const BoundTensor& weights = binding.tensors[step.weights];
   const BoundTensor& output = binding.tensors[step.output];
   const bool quantized = weights.declared->type == ElementType::i8;
-  if (weights.declared->layout != Layout::panels || weights.elements() == 0 ||
+  if (!in_panels(weights.declared->layout) || weights.elements() == 0 ||
       quantized != (weights.declared->scales != format::kNoTensor)) {
     return error(Code::bad_model, "its weights are not a packed matrix");
   }
@@ -16,21 +28,24 @@ Result<MatMulStep> bind(const format::MatMul& step, const Binding& binding) {
                    .activation_block = step.activation_block,
                    .gated = step.gate != Gate::none,
                    .norm_epsilon = step.norm_epsilon,
-                   .weights = weights.region};
+                   .weights = weights.region,
+                   .coding = weights.declared->coding(),
+                   .only_factors = step.factors != format::kNoTensor,
+                   .takes_codes = binding.tensors[step.input].declared->type == ElementType::i8};
   if (bound.weight_rows() != weights.shape[0]) return error(Code::bad_model, "its weights don't match its output");
-  const int block = step.activation_block;
-  const bool known =
-      block == kWholeRow ? bound.depth <= kWholeRow : block > 0 && block % 32 == 0 && block <= kMaxActivationBlock;
-  if (block != 0 && !(quantized && known)) {
-    return error(Code::bad_model, "its activation block, ", block, ", doesn't suit its weights");
-  }
+  if (!block_suits(bound))
+    return error(Code::bad_model, "its activation block, ", step.activation_block, ", doesn't suit its weights");
+  if ((step.norm != format::kNoTensor) + bound.only_factors + bound.takes_codes > 1)
+    return error(Code::bad_model, "it has more than one of a norm, factors and codes");
   if (!step.epilogue.phases.empty()) bound.epilogue = &step.epilogue;
   bound.rows = output.elements() / bound.width;
 
   constexpr ElementType f32 = ElementType::f32;
-  INGOT_ASSIGN(bound.input, binding.dense(step.input, f32, Checked(bound.rows) * bound.depth));
-  INGOT_ASSIGN(bound.norm, binding.dense(step.norm, f32, bound.depth));
-  INGOT_ASSIGN(bound.scales, binding.dense(weights.declared->scales, f32, bound.panels().count * kPanelRows));
+  INGOT_ASSIGN(bound.input,
+               binding.dense(step.input, bound.takes_codes ? ElementType::i8 : f32, Checked(bound.rows) * bound.depth));
+  INGOT_ASSIGN(bound.norm, binding.dense(bound.only_factors ? step.factors : step.norm, f32, bound.depth));
+  INGOT_ASSIGN(bound.scales, binding.dense(weights.declared->scales, bound.coding.scale_type(),
+                                           bound.panels().count * bound.coding.panel_stride(bound.panels())));
   INGOT_ASSIGN(bound.bias, binding.dense(step.bias, f32, bound.weight_rows()));
   INGOT_ASSIGN(bound.residual, binding.dense(step.residual, f32, output.elements()));
   INGOT_ASSIGN(bound.output, binding.dense(step.output, f32, output.elements()));

@@ -40,7 +40,7 @@ Result<ProductStep> bind(const format::Conv& step, const Binding& binding);
 Result<ProductStep> bind(const format::BatchMatMul& step, const Binding& binding);
 Result<DenseAttentionStep> bind(const format::DenseAttention& step, const Binding& binding);
 
-// Of a matmul that has no norm, no gate and no int8 activations.
+// Of a matmul that has no norm, no gate, no groups and no int8 activations.
 ProductStep as_product(const MatMulStep& step);
 
 }  // namespace ingot::kernels

@@ -5,7 +5,9 @@ namespace ingot::kernels {
 Result<Step> bind_step(const format::Step& step, const Binding& binding) {
   const auto as_step = [](auto bound) { return bound.ok() ? Result<Step>(*std::move(bound)) : bound.status(); };
   const auto* conv = std::get_if<format::Conv>(&step.kernel);
-  return (conv != nullptr && conv->depthwise
+  const bool of_codes = conv != nullptr && binding.tensors[conv->input].declared->type == ElementType::i8;
+  return (of_codes ? as_step(bind_codes(*conv, binding))
+          : conv != nullptr && conv->depthwise
               ? as_step(bind_depthwise(*conv, binding))
               : std::visit([&](const auto& kernel) { return as_step(kernels::bind(kernel, binding)); }, step.kernel))
       .at("step '", step.name, "'");

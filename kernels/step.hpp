@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "kernels/attention.hpp"
+#include "kernels/code_conv.hpp"
 #include "kernels/embedding_bag.hpp"
 #include "kernels/fused.hpp"
 #include "kernels/indexed.hpp"
@@ -15,7 +16,7 @@
 namespace ingot::kernels {
 
 using Step = std::variant<FusedStep, MatMulStep, AttentionStep, ProductStep, DenseAttentionStep, WindowStep,
-                          ResampleStep, ScatterStep, TopKStep, ScanStep, SuppressStep, EmbeddingBagStep>;
+                          ResampleStep, ScatterStep, TopKStep, ScanStep, SuppressStep, EmbeddingBagStep, CodeConvStep>;
 
 // Binds steps of a checked program, which must outlive the result.
 Result<Step> bind_step(const format::Step& step, const Binding& binding);

@@ -66,8 +66,7 @@ class Checker {
     INGOT_TRY(require(tensor.role >= Role::input && tensor.role <= Role::count, "its role is unknown"));
     INGOT_TRY(require(tensor.role != Role::count || (tensor.type == ElementType::i32 && tensor.shape.empty()),
                       "a count is not an i32 scalar"));
-    INGOT_TRY(require(tensor.layout == Layout::row_major ||
-                          (tensor.layout == Layout::panels && tensor.role == Role::weight) ||
+    INGOT_TRY(require(tensor.layout == Layout::row_major || (in_panels(tensor.layout) && tensor.role == Role::weight) ||
                           (tensor.layout == Layout::kv_cache && tensor.role == Role::state),
                       "its layout doesn't suit its role"));
     INGOT_TRY(require(tensor.shape.size() <= kMaxRank && are_sizes(tensor.shape), "its shape is malformed"));
@@ -81,6 +80,8 @@ class Checker {
     INGOT_TRY(require((tensor.role != Role::input && tensor.role != Role::state) ||
                           std::all_of(tensor.shape.begin(), tensor.shape.end(), bare),
                       "an axis is neither a number nor a dimension"));
+    INGOT_TRY(require(tensor.coding().is_sound() && (tensor.group == 0 || tensor.type == ElementType::i8),
+                      "its groups are malformed"));
     return require(tensor.scales == kNoTensor || has_role(tensor.scales, Role::weight), "its scales are not a weight");
   }
 
@@ -135,7 +136,7 @@ class Checker {
     if (!is_tensor(view.tensor)) return false;
     const Tensor& tensor = schedule_.tensors[view.tensor];
     return view.type == (tensor.type == ElementType::i64 ? ElementType::i32 : tensor.type) &&
-           (tensor.layout == Layout::row_major || (tensor.layout == Layout::panels && indexed));
+           (tensor.layout == Layout::row_major || (in_panels(tensor.layout) && indexed));
   }
 
   static Status check_kernel(const MatMul& step) {

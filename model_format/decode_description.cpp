@@ -39,7 +39,9 @@ class Decoder {
                     numbers(t->shape()),
                     t->scales(),
                     t->segment(),
-                    t->offset()};
+                    t->offset(),
+                    t->group(),
+                    t->zero_points()};
     });
     const schema::Program& program = *model.programs()->Get(0);
     schedule.program = {text(program.name()), numbers(program.inputs()), numbers(program.outputs()),
@@ -105,14 +107,15 @@ class Decoder {
   }
 
   MatMul decode(const schema::MatMul& m) {
-    return {m.input(),        m.weights(),          m.output(), m.norm(),
-            m.norm_epsilon(), m.activation_block(), m.bias(),   static_cast<Gate>(m.gate()),
-            m.residual(),     decode(*m.epilogue())};
+    return {m.input(),        m.weights(),           m.output(), m.norm(),
+            m.norm_epsilon(), m.activation_block(),  m.bias(),   static_cast<Gate>(m.gate()),
+            m.residual(),     decode(*m.epilogue()), m.factors()};
   }
 
   static Attention decode(const schema::Attention& a) {
-    return {a.qkv(),    a.slots(), a.positions(),  a.cache(),    a.output(),       a.heads(),  a.scale(),
-            a.window(), a.span(),  a.query_norm(), a.key_norm(), a.norm_epsilon(), a.rotary(), a.key_center()};
+    return {a.qkv(),      a.slots(),        a.positions(), a.cache(),      a.output(),
+            a.heads(),    a.scale(),        a.window(),    a.span(),       a.query_norm(),
+            a.key_norm(), a.norm_epsilon(), a.rotary(),    a.key_center(), a.static_scales()};
   }
 
   Strided decode(const schema::Strided& s) { return {s.tensor(), s.offset(), numbers(s.strides())}; }
@@ -132,8 +135,8 @@ class Decoder {
   }
 
   Conv decode(const schema::Conv& c) {
-    return {c.input(),        c.weights(), c.bias(),      c.residual(),         c.output(),
-            decode(c.axes()), c.groups(),  c.depthwise(), decode(*c.epilogue())};
+    return {c.input(),        c.weights(), c.bias(),      c.residual(),          c.output(),
+            decode(c.axes()), c.groups(),  c.depthwise(), decode(*c.epilogue()), c.outside_code()};
   }
 
   Window decode(const schema::Window& w) {

@@ -42,13 +42,13 @@ auto encode(Builder& builder, const Fused& step) {
 auto encode(Builder& builder, const MatMul& step) {
   return schema::CreateMatMul(builder, step.input, step.weights, step.output, step.norm, step.norm_epsilon,
                               step.activation_block, step.bias, static_cast<schema::Gate>(step.gate), step.residual,
-                              encode(builder, step.epilogue));
+                              encode(builder, step.epilogue), step.factors);
 }
 
 auto encode(Builder& builder, const Attention& step) {
   return schema::CreateAttention(builder, step.qkv, step.slots, step.positions, step.cache, step.output, step.heads,
                                  step.scale, step.window, step.span, step.query_norm, step.key_norm, step.norm_epsilon,
-                                 step.rotary, step.key_center);
+                                 step.rotary, step.key_center, step.static_scales);
 }
 
 auto encode(Builder& builder, const Strided& operand) {
@@ -76,7 +76,7 @@ auto encode(const std::vector<WindowAxis>& axes) {
 auto encode(Builder& builder, const Conv& step) {
   const auto axes = encode(step.axes);
   return schema::CreateConvDirect(builder, step.input, step.weights, step.bias, step.residual, step.output, &axes,
-                                  step.groups, step.depthwise, encode(builder, step.epilogue));
+                                  step.groups, step.depthwise, encode(builder, step.epilogue), step.outside_code);
 }
 
 auto encode(Builder& builder, const Window& step) {
@@ -152,7 +152,7 @@ std::vector<std::byte> encode_description(const Description& description) {
   const auto tensors = each(schedule.tensors, [&](const Tensor& t) {
     return schema::CreateTensorDirect(builder, t.name.c_str(), static_cast<schema::ElementType>(t.type),
                                       static_cast<schema::Role>(t.role), static_cast<schema::Layout>(t.layout),
-                                      &t.shape, t.scales, t.segment, t.offset);
+                                      &t.shape, t.scales, t.segment, t.offset, t.group, t.zero_points);
   });
   const std::vector programs = {encode(builder, schedule.program)};
   const auto metadata = each(description.metadata, [&](const Metadata& entry) {

@@ -11,8 +11,9 @@ Result<int64_t> tensor_bytes(ElementType type, Layout layout, std::span<const in
   if (!bound.ok()) return error(Code::out_of_range, "shape ", shape_text(shape), " is negative or too large");
 
   if (layout == Layout::row_major) return std::find(shape.begin(), shape.end(), 0) == shape.end() ? bound.value() : 0;
-  if (layout == Layout::panels && shape.size() == 2 && (is_float(type) || type == ElementType::i8)) {
-    return Panels(type, shape[0], shape[1]).bytes();
+  if (in_panels(layout) && shape.size() == 2 &&
+      (type == ElementType::i8 || (is_float(type) && layout == Layout::panels))) {
+    return Panels(type, shape[0], shape[1], layout).bytes();
   }
   const bool cache_type = type == ElementType::f32 || type == ElementType::f16 || type == ElementType::i8;
   if (layout == Layout::kv_cache && shape.size() == 4 && cache_type && shape[3] <= kMaxHeadWidth) {

@@ -58,6 +58,7 @@ struct Guard {
 
 // Maps a step's coordinates to an address, in elements of `type`: offset + sum(coordinate * stride), and for an indexed
 // load, + index * index_stride. In a tensor laid out in panels, the index is the row and the rest is the column.
+// Nibbles are read as the bytes that hold them, so a row has half as many columns.
 struct View {
   TensorId tensor = kNoTensor;  // none for `coordinate`
   ElementType type = ElementType::i32;
@@ -84,8 +85,12 @@ struct Fused {
 };
 
 // output = epilogue(gate(norm(input) * weights' + bias), residual), over rows of f32. All but the product is optional.
+//
+// The input may instead be i8: codes with the scale 1. It then takes no norm and no factors, and its block is the
+// weights' group, or kWholeRow if they have none. Weights in groups must then be nibbles.
 struct MatMul {
   static constexpr std::string_view kFamily = "matmul";
+
   TensorId input = kNoTensor;    // [..., K]
   TensorId weights = kNoTensor;  // [N, K], in panels
   TensorId output = kNoTensor;   // [..., width]
@@ -93,6 +98,7 @@ struct MatMul {
   float norm_epsilon = 0;
   // If not 0, each run of so many activations becomes int8 with the scale max|x| / 127, rounding to nearest even, and
   // its products with int8 weights are summed in int32. It is a multiple of 32 up to kMaxActivationBlock, or kWholeRow.
+  // If the weights are in groups, it is their length.
   int32_t activation_block = 0;
   TensorId bias = kNoTensor;  // [N]
   // Without a gate, N is the width. With one, panels alternate between g and u, N is twice the width padded to 16, and
@@ -100,9 +106,10 @@ struct MatMul {
   Gate gate = Gate::none;
   TensorId residual = kNoTensor;  // as the output
   FusedProgram epilogue;
+  TensorId factors = kNoTensor;  // [K], in place of a norm: x * factors
 
   void for_each_reference(auto& on) const {
-    on.read({input, weights}).may_read({norm, bias, residual}).write({output});
+    on.read({input, weights}).may_read({norm, factors, bias, residual}).write({output});
   }
 };
 
@@ -124,6 +131,9 @@ struct Attention {
   float norm_epsilon = 0;
   TensorId rotary = kNoTensor;      // [positions, width]: cosines, then sines; turns channel i with i + width / 2
   TensorId key_center = kNoTensor;  // [KV heads, width]: taken off every key, which softmax doesn't notice
+  // For an i8 cache. The centres are then followed by [KV heads, 2] limits, of the keys and of the values. A vector is
+  // clamped to its limit, which stands for its max|x|. They share a tensor, as a GPU may have no binding left.
+  bool static_scales = false;
 
   void for_each_reference(auto& on) const {
     on.read({qkv, slots, positions}).may_read({query_norm, key_norm, rotary, key_center}).write({output}).size({span});
@@ -186,6 +196,8 @@ struct WindowAxis {
 //
 // The weights have a row for each output channel, ordered (taps, the group's input channels). They are row-major f32;
 // or in panels, with each group's rows padded to 16. Depthwise weights are row-major f32 [taps, channels].
+//
+// With one group, and i8 weights that have a scale for each row, the input may be i8: codes with the scale 1.
 struct Conv {
   static constexpr std::string_view kFamily = "conv";
   TensorId input = kNoTensor;  // [batch, extents..., channels]
@@ -196,6 +208,7 @@ struct Conv {
   int32_t groups = 1;
   bool depthwise = false;  // a group for each channel
   FusedProgram epilogue;
+  int8_t outside_code = 0;  // what an i8 input has in its padding
 
   void for_each_reference(auto& on) const {
     on.read({input, weights}).may_read({bias, residual}).write({output});

@@ -44,6 +44,7 @@ ingot_shader(suppress 00 10 PORTABLE SuppressParameters)
 ingot_shader(sum_bags 00 PORTABLE BagParameters)
 ingot_shader(repair_offsets 00 PORTABLE RepairParameters)
 ingot_shader(finish_bags 00 PORTABLE FinishParameters)
+ingot_shader(gather_patches 00 PORTABLE PatchParameters)
 
 file(CONFIGURE OUTPUT ${folder}/builds.inc CONTENT "${arrays}constexpr Build kBuilds[] = {\n${table}};\n")
 ingot_library(ingot_shaders SOURCES shaders.cpp ${outputs} PUBLIC ingot_dispatch)

@@ -27,7 +27,12 @@ void main() {
   if (kCacheType == kF16) {
     words.xy = uvec2(narrow_f16(words.x) | (narrow_f16(words.y) << 16), narrow_f16(words.z) | (narrow_f16(words.w) << 16));
   } else if (kCacheType == kI8) {
-    uint own = largest_magnitude(x);
+    uint own = 0u;
+    if (flagged(kHasLimits)) {
+      own = as_uint(center[p.kv_heads * p.width + 2u * kv_head + (is_key ? 0u : 1u)]);
+      [[unroll]] for (uint i = 0u; i < 4u; ++i) x[i] = within_limit(x[i], own);
+    }
+    own = max(own, largest_magnitude(x));
     uvec4 both = reduce_workgroup(kMaximumOfBits, is_key ? uvec4(own, 0, 0, 0) : uvec4(0, own, 0, 0));
     uint largest = is_key ? both.x : both.y;
     words.x = pack_codes(x, code_factor_for(largest));

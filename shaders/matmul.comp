@@ -9,12 +9,12 @@ layout(constant_id = 2) const uint kStepWords = 8u;  // summed in int32 before s
 
 layout(binding = 0, std430) readonly buffer Prepared { uvec4 prepared[]; };
 
-uint row_starts[4], first_words[2];
+uint row_starts[4], first_words[2], first_scales[2];
 vec4 sums[4][2];
 
 void multiply_floats() {
   for (uint quad = 0u; quad < p.prepared_words / 4u; ++quad) {
-    mat4 w[2] = {float_weights(first_words[0], quad), float_weights(first_words[1], quad)};
+    mat4 w[2] = {float_weights(first_words[0], first_scales[0], quad), float_weights(first_words[1], first_scales[1], quad)};
     [[unroll]] for (uint r = 0u; r < 4u; ++r) {
       vec4 x = as_float(prepared[row_starts[r] + quad]);
       sums[r][0] += w[0] * x;
@@ -24,21 +24,25 @@ void multiply_floats() {
 }
 
 void multiply_codes() {
-  for (uint first = 0u; first < p.words / 4u; first += kStepWords / 4u) {
+  for (uint first = 0u; first < quads_in_row() / 4u; first += kStepWords / 4u) {
     ivec4 exact[4][2];
+    ivec4 code_sums = ivec4(0);
     [[unroll]] for (uint r = 0u; r < 4u; ++r) exact[r][0] = exact[r][1] = ivec4(0);
     [[dont_unroll]] for (uint run = first; run < first + kStepWords / 4u; ++run) {
       uvec4 x[4];
       [[unroll]] for (uint r = 0u; r < 4u; ++r) x[r] = prepared[row_starts[r] + run];
+      [[unroll]] for (uint r = 0u; r < 4u; ++r) code_sums[r] += sum_of_codes(x[r]);
       [[unroll]] for (uint i = 0u; i < 8u; ++i) {
-        uvec4 w = weights[first_words[i / 4u] + (4u * run + i % 4u) * 4u];
+        uvec4 w = code_weights(first_words[i / 4u], 4u * run + i % 4u);
         [[unroll]] for (uint r = 0u; r < 4u; ++r) exact[r][i / 4u] += dot_channels(w, x[r][i % 4u]);
       }
     }
+    Group groups[2];
+    [[unroll]] for (uint i = 0u; kGrouped && i < 2u; ++i) groups[i] = group_at(first_scales[i], 16u * first);
     [[unroll]] for (uint r = 0u; r < 4u; ++r) {
-      float scale = as_float(prepared[row_starts[r] + p.words / 4u + first / 4u][first % 4u]);
-      sums[r][0] += vec4(exact[r][0]) * scale;
-      sums[r][1] += vec4(exact[r][1]) * scale;
+      float scale = as_float(prepared[row_starts[r] + quads_in_row() / 4u + first / 4u][first % 4u]);
+      sums[r][0] += weighed(exact[r][0], code_sums[r], groups[0]) * scale;
+      sums[r][1] += weighed(exact[r][1], code_sums[r], groups[1]) * scale;
     }
   }
 }
@@ -49,8 +53,10 @@ void main() {
   uint pair = group_index() / row_tiles * (kTilePanels / 2u) + THREAD / 4u % 2u, quarter = THREAD % 4u;
   uint first_row = group_index() % row_tiles * kTileRows + THREAD / 8u * 4u;
   if (first_row >= p.rows || 2u * pair >= p.panels) return;
-  first_words[0] = first_word_of(2u * pair, quarter);
-  first_words[1] = first_word_of(2u * pair + 1u, quarter);
+  [[unroll]] for (uint i = 0u; i < 2u; ++i) {
+    first_words[i] = first_word_of(2u * pair + i, quarter);
+    first_scales[i] = first_scale_of(2u * pair + i, quarter);
+  }
   [[unroll]] for (uint r = 0u; r < 4u; ++r) {
     row_starts[r] = min(first_row + r, p.rows - 1u) * (p.prepared_words / 4u);
     sums[r][0] = sums[r][1] = vec4(0);

@@ -6,11 +6,15 @@
 layout(constant_id = 0) const uint kWeightType = kF32;
 layout(constant_id = 1) const uint kBlock = 0u;
 
-const uint kPerWord = kWeightType == kF32 ? 1u : (kWeightType == kI8 ? 4u : 2u);
+const bool kGrouped = kWeightType >= kByteGroups, kHasCodes = kGrouped || kWeightType == kI8;
+const uint kPerWord = kWeightType == kF32 ? 1u : (kWeightType == kNibbles ? 8u : (kHasCodes ? 4u : 2u));
+
+// Runs of four depths in a padded row.
+uint quads_in_row() { return p.words * kPerWord / 4u; }
 
 // A uvec4 is one word of four adjacent channels. A panel's word is four of them.
 layout(binding = 2, std430) readonly buffer Weights { uvec4 weights[]; };
-layout(binding = 3, std430) readonly buffer Scales { float scales[]; };
+layout(binding = 3, std430) readonly buffer Scales { uint scales[]; };
 layout(binding = 4, std430) readonly buffer Bias { float bias[]; };
 layout(binding = 5, std430) readonly buffer Residual { float residual[]; };
 layout(binding = 6, std430) writeonly buffer Output { uint results[]; };
@@ -18,11 +22,43 @@ layout(binding = 6, std430) writeonly buffer Output { uint results[]; };
 // Where four channels begin: `quarter` of a panel. Past the last panel, it is the last again, and the sums are unused.
 uint first_word_of(uint panel, uint quarter) { return min(panel, p.panels - 1u) * p.words * 4u + quarter; }
 
-// The weights of four channels (rows) at depths 4 * quad to 4 * quad + 3 (columns).
-mat4 float_weights(uint first, uint quad) {
+uint first_scale_of(uint panel, uint quarter) {
+  return p.scales_offset + min(panel, p.panels - 1u) * p.scale_words + 2u * quarter;
+}
+
+// Of four channels, at some depth.
+struct Group {
+  vec4 scale, zero_point;
+};
+
+Group group_at(uint first_scale, uint depth) {
+  uint at = first_scale + (depth >> p.group_log) * (flagged(kHasZeroPoints) ? 16u : 8u);
+  float factor = kWeightType == kNibbles ? 16.0 : 1.0;
+  Group group = Group(vec4(unpackHalf2x16(scales[at]), unpackHalf2x16(scales[at + 1u])) * (1.0 / factor), vec4(0));
+  if (flagged(kHasZeroPoints)) group.zero_point = vec4(unpackHalf2x16(scales[at + 8u]), unpackHalf2x16(scales[at + 9u])) * factor;
+  return group;
+}
+
+// The codes of four channels at depths 4 * quad to 4 * quad + 3, as a word each.
+uvec4 code_weights(uint first, uint quad) {
+  if (kWeightType != kNibbles) return weights[first + 4u * quad];
+  uvec4 words = weights[first + quad / 2u * 4u];
+  [[unroll]] for (uint i = 0u; i < 4u; ++i) words[i] = bytes_of_nibbles(words[i], quad % 2u);
+  return words;
+}
+
+// The weights of four channels (rows) at the same depths (columns).
+mat4 float_weights(uint first, uint first_scale, uint quad) {
+  if (kHasCodes) {
+    uvec4 a = code_weights(first, quad);
+    mat4 codes = mat4(ivec4(a << 24) >> 24, ivec4(a << 16) >> 24, ivec4(a << 8) >> 24, ivec4(a) >> 24);
+    if (!kGrouped) return codes;
+    Group group = group_at(first_scale, 4u * quad);
+    [[unroll]] for (uint i = 0u; i < 4u; ++i) codes[i] = (codes[i] - group.zero_point) * group.scale;
+    return codes;
+  }
   uint at = first + quad * (16u / kPerWord);
   uvec4 a = weights[at];
-  if (kWeightType == kI8) return mat4(ivec4(a << 24) >> 24, ivec4(a << 16) >> 24, ivec4(a << 8) >> 24, ivec4(a) >> 24);
   uvec4 b = weights[at + 4u];
   if (kWeightType == kF32) return mat4(as_float(a), as_float(b), as_float(weights[at + 8u]), as_float(weights[at + 12u]));
   if (kWeightType == kBf16) return mat4(as_float(a << 16), as_float(a & 0xffff0000u), as_float(b << 16), as_float(b & 0xffff0000u));
@@ -48,9 +84,21 @@ ivec4 dot_channels(uvec4 channels, uint x) {
   return ivec4(dot_codes(channels.x, x), dot_codes(channels.y, x), dot_codes(channels.z, x), dot_codes(channels.w, x));
 }
 
+// What a zero point is multiplied by.
+int sum_of_codes(uvec4 x) {
+  if (!kGrouped || !flagged(kHasZeroPoints)) return 0;
+  ivec4 sums = dot_channels(x, 0x01010101u);
+  return sums.x + sums.y + sums.z + sums.w;
+}
+
+// Sums of products of codes within one group, as sums of products with the weights.
+vec4 weighed(ivec4 exact, int code_sum, Group group) {
+  return kGrouped ? (vec4(exact) - group.zero_point * float(code_sum)) * group.scale : vec4(exact);
+}
+
 float scaled_and_biased(float sum, uint channel) {
   uint at = p.channel_offset + channel;
-  if (kWeightType == kI8) sum *= scales[at];
+  if (kWeightType == kI8) sum *= as_float(scales[at]);
   return flagged(kHasBias) ? sum + bias[at] : sum;
 }
 

@@ -13,16 +13,16 @@ shared float staged_scales[kRows][kGroupSize];
 
 vec4 sums[kRows];
 
-void multiply_floats(uint first_word, uint slice, vec4 factors) {
-  for (uint quad = slice; quad < p.words * kPerWord / 4u; quad += kSlices) {
-    mat4 w = float_weights(first_word, quad);
+void multiply_floats(uint first_word, uint first_scale, uint slice, vec4 factors) {
+  for (uint quad = slice; quad < quads_in_row(); quad += kSlices) {
+    mat4 w = float_weights(first_word, first_scale, quad);
     [[unroll]] for (uint r = 0u; r < kRows; ++r) sums[r] += w * activations(r, quad, factors[r]);
   }
 }
 
-void multiply_codes(uint first_word, uint slice, vec4 factors) {
+void multiply_codes(uint first_word, uint first_scale, uint slice, vec4 factors) {
   uvec4 in_whole_rows = largest_in_whole_rows(0u, factors);
-  for (uint first = 0u; first < p.words / 4u; first += kRunsAtOnce) {
+  for (uint first = 0u; first < quads_in_row() / 4u; first += kRunsAtOnce) {
     [[unroll]] for (uint r = 0u; r < kRows; ++r) {
       uvec4 codes;
       float scale;
@@ -32,13 +32,15 @@ void multiply_codes(uint first_word, uint slice, vec4 factors) {
       }
     }
     barrier();
-    for (uint run = slice; run < min(kRunsAtOnce, p.words / 4u - first); run += kSlices) {
+    for (uint run = slice; run < min(kRunsAtOnce, quads_in_row() / 4u - first); run += kSlices) {
       uvec4 w[4];
-      [[unroll]] for (uint i = 0u; i < 4u; ++i) w[i] = weights[first_word + (4u * (first + run) + i) * 4u];
+      [[unroll]] for (uint i = 0u; i < 4u; ++i) w[i] = code_weights(first_word, 4u * (first + run) + i);
+      Group group;
+      if (kGrouped) group = group_at(first_scale, 16u * (first + run));
       [[unroll]] for (uint r = 0u; r < kRows; ++r) {
         uvec4 x = staged_codes[r][run];
         ivec4 exact = dot_channels(w[0], x.x) + dot_channels(w[1], x.y) + dot_channels(w[2], x.z) + dot_channels(w[3], x.w);
-        sums[r] += vec4(exact) * staged_scales[r][run];
+        sums[r] += weighed(exact, sum_of_codes(x), group) * staged_scales[r][run];
       }
     }
   }
@@ -47,13 +49,14 @@ void multiply_codes(uint first_word, uint slice, vec4 factors) {
 void main() {
   uint pair = group_index();
   if (pair >= launch.groups) return;
-  uint slice = THREAD / 8u, first_word = first_word_of(2u * pair + THREAD / 4u % 2u, THREAD % 4u);
+  uint slice = THREAD / 8u, panel = 2u * pair + THREAD / 4u % 2u;
+  uint first_word = first_word_of(panel, THREAD % 4u), first_scale = first_scale_of(panel, THREAD % 4u);
   vec4 factors = norm_factors(0u);
   [[unroll]] for (uint r = 0u; r < kRows; ++r) sums[r] = vec4(0);
   if (kBlock == 0u) {
-    multiply_floats(first_word, slice, factors);
+    multiply_floats(first_word, first_scale, slice, factors);
   } else {
-    multiply_codes(first_word, slice, factors);
+    multiply_codes(first_word, first_scale, slice, factors);
   }
 
   // The slices meet where the codes were.

@@ -56,6 +56,8 @@ float sum_of_group(float value) { return workgroup_sum(vec4(value, 0, 0, 0)).x; 
 #include "kernels/portable/repair_offsets.inc"
 #elif defined(INGOT_finish_bags)
 #include "kernels/portable/finish_bags.inc"
+#elif defined(INGOT_gather_patches)
+#include "kernels/portable/gather_patches.inc"
 #endif
 
 void main() { run(); }

@@ -18,12 +18,12 @@ void main() {
     return;
   }
   uint in_whole_row = largest_in_whole_rows(row, vec4(factor)).x;
-  for (uint first = 0u; first < p.words / 4u; first += kRunsAtOnce) {
+  for (uint first = 0u; first < quads_in_row() / 4u; first += kRunsAtOnce) {
     uvec4 codes;
     float scale;
     if (quantize_run(row, first, factor, in_whole_row, codes, scale)) {
       write_quad(start + 4u * (first + THREAD), codes);
-      results[start + p.words + first + THREAD] = as_uint(scale);
+      results[start + quads_in_row() + first + THREAD] = as_uint(scale);
     }
   }
 }

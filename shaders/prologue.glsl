@@ -4,7 +4,7 @@
 
 layout(constant_id = 2) const uint kRows = 1u;  // that the workgroup takes, up to 4
 
-layout(binding = 0, std430) readonly buffer Input { float inputs[]; };
+layout(binding = 0, std430) readonly buffer Input { uint inputs[]; };
 layout(binding = 1, std430) readonly buffer Norm { float norm[]; };
 
 // Past the last row, it is the last again.
@@ -12,11 +12,11 @@ uint start_of_row(uint row) { return p.input_offset + min(row, p.rows - 1u) * p.
 
 // rsqrt(mean(x * x) + epsilon) of each row, or 1 with no norm.
 vec4 norm_factors(uint first_row) {
-  if (!flagged(kHasNorm)) return vec4(1);
+  if (!flagged(kHasNorm) || flagged(kOnlyFactors)) return vec4(1);
   vec4 squares = vec4(0);
   for (uint k = THREAD; k < p.depth; k += kGroupSize) {
     [[unroll]] for (uint r = 0u; r < kRows; ++r) {
-      float x = inputs[start_of_row(first_row + r) + k];
+      float x = as_float(inputs[start_of_row(first_row + r) + k]);
       squares[r] += x * x;
     }
   }
@@ -26,7 +26,10 @@ vec4 norm_factors(uint first_row) {
 // Four activations after the norm, and zeros past the depth.
 vec4 activations(uint row, uint quad, float factor) {
   uvec4 depths = 4u * quad + uvec4(0, 1, 2, 3), k = min(depths, p.depth - 1u), at = start_of_row(row) + k;
-  vec4 x = vec4(inputs[at.x], inputs[at.y], inputs[at.z], inputs[at.w]);
+  bool of_codes = kBlock != 0u && flagged(kTakesCodes);
+  uvec4 words = of_codes ? at / 4u : at;
+  words = uvec4(inputs[words.x], inputs[words.y], inputs[words.z], inputs[words.w]);
+  vec4 x = of_codes ? vec4(ivec4(words << (24u - at % 4u * 8u)) >> 24) : as_float(words);
   if (flagged(kHasNorm)) x = x * factor * vec4(norm[k.x], norm[k.y], norm[k.z], norm[k.w]);
   return mix(vec4(0), x, lessThan(depths, uvec4(p.depth)));
 }
@@ -36,8 +39,8 @@ const bool kBlockIsRow = kBlock > 256u;
 // The bits of the largest magnitude in each row, if a row is one block; else 0.
 uvec4 largest_in_whole_rows(uint first_row, vec4 factors) {
   uvec4 largest = uvec4(0);
-  if (!kBlockIsRow) return largest;
-  for (uint quad = THREAD; quad < p.words; quad += kGroupSize) {
+  if (!kBlockIsRow || flagged(kTakesCodes)) return largest;
+  for (uint quad = THREAD; quad < quads_in_row(); quad += kGroupSize) {
     [[unroll]] for (uint r = 0u; r < kRows; ++r) largest[r] = max(largest[r], largest_magnitude(activations(first_row + r, quad, factors[r])));
   }
   return reduce_workgroup(kMaximumOfBits, largest);
@@ -52,7 +55,7 @@ shared uint run_magnitudes[kGroupSize];
 // Quantizes run `first_run + THREAD`, if it is one of those taken. Returns whether it is.
 bool quantize_run(uint row, uint first_run, float factor, uint in_whole_row, out uvec4 codes, out float scale) {
   uint run = first_run + THREAD, largest = in_whole_row;
-  bool taken = THREAD < kRunsAtOnce && run < p.words / 4u;
+  bool taken = THREAD < kRunsAtOnce && run < quads_in_row() / 4u;
   vec4 x[4];
   if (taken) {
     [[unroll]] for (uint i = 0u; i < 4u; ++i) {
@@ -65,6 +68,7 @@ bool quantize_run(uint row, uint first_run, float factor, uint in_whole_row, out
   barrier();
   if (!taken) return false;
   [[unroll]] for (uint i = 0u; i < kRunsInBlock; ++i) largest = max(largest, run_magnitudes[THREAD / kRunsInBlock * kRunsInBlock + i]);
+  if (flagged(kTakesCodes)) largest = as_uint(127.0);
   float code_factor = code_factor_for(largest);
   [[unroll]] for (uint i = 0u; i < 4u; ++i) codes[i] = pack_codes(x[i], code_factor);
   scale = scale_for(largest);

@@ -21,8 +21,9 @@ python=$(tests/environment.sh tests/requirements.txt)/bin/python
 [[ -z $node_tests ]] || "$python" -m tests.graphs.node_tests "$node_tests" --device={reference,cpu,vulkan,sm_87,gfx1103}
 tests/gpu/all_targets.sh
 "$python" -m tests.gpu.mutate
-"$python" -m tests.bench.accuracy --ingot build/test/bin/ingot "$text"
-"$python" -m tests.bench.accuracy --ingot build/test/bin/ingot "$text" --quant w8a8c8 --windows 1 --token-by-token
+code=$("$python" -c 'import argparse; print(argparse.__file__)')
+"$python" -m tests.bench.accuracy "$text" "$code" --windows 20 --plot docs/quantization.svg
+"$python" -m tests.bench.int8_networks "$text"
 "$python" -m tests.bench.speed --ingot build/test/bin/ingot
 "$python" -m tests.bench.graphs networks
 "$python" -m tests.bench.graphs memory

@@ -32,6 +32,7 @@ int64_t scratch_bytes(const AttentionStep& step);
 int64_t scratch_bytes(const DenseAttentionStep& step);
 int64_t scratch_bytes(const SuppressStep& step);
 int64_t scratch_bytes(const EmbeddingBagStep& step);
+int64_t scratch_bytes(const CodeConvStep& step);
 
 // False if an index from the data was out of range.
 bool run(const FusedStep& step, const Machine& machine);
@@ -46,5 +47,6 @@ bool run(const TopKStep& step, const Machine& machine);
 bool run(const ScanStep& step, const Machine& machine);
 bool run(const SuppressStep& step, const Machine& machine);
 bool run(const EmbeddingBagStep& step, const Machine& machine);
+bool run(const CodeConvStep& step, const Machine& machine);
 
 }  // namespace ingot::kernels::cpu

@@ -78,8 +78,8 @@ struct KernelSet {
   std::string_view name;
 
   void (*prepare_rows)(const MatMulStep& step, const Activations& activations, Range rows);
-  // With a gate, `panels` begins and ends on a pair.
-  void (*multiply)(const MatMulStep& step, const Activations& activations, Range rows, Range panels);
+  // With a gate, `panels` begins and ends on a pair. The clamp stands for the epilogue.
+  void (*multiply)(const MatMulStep& step, const Activations& activations, Range rows, Range panels, Clamp clamp);
 
   // The caller has checked every slot and position.
   void (*append)(const AttentionStep& step, Range tokens);

@@ -38,8 +38,10 @@ int64_t scratch_bytes(const MatMulStep& step) {
 
 bool run(const MatMulStep& step, const Machine& machine) {
   if (step.rows == 0) return true;
-  if (step.rows > 8 && step.activation_block == 0 && !step.norm && !step.gated) return run(as_product(step), machine);
-  if (step.epilogue != nullptr) return run_with_epilogue(step, machine);
+  if (step.rows > 8 && step.activation_block == 0 && !step.norm && !step.gated && step.coding.group == 0)
+    return run(as_product(step), machine);
+  const std::optional<Clamp> clamp = as_clamp(step.epilogue, static_cast<bool>(step.residual));
+  if (!clamp) return run_with_epilogue(step, machine);
   const ActivationSizes sizes(step);
   const Activations activations{machine.scratch, reinterpret_cast<float*>(machine.scratch + sizes.values),
                                 reinterpret_cast<int32_t*>(machine.scratch + sizes.values + sizes.scales)};
@@ -54,7 +56,7 @@ bool run(const MatMulStep& step, const Machine& machine) {
   machine.pool.run(row_tasks * panel_tasks, [&](int64_t task) {
     const int64_t row = task / panel_tasks * kTaskRows, panel = task % panel_tasks * task_panels;
     machine.kernels.multiply(step, activations, {row, std::min(row + kTaskRows, step.rows)},
-                             {panel, std::min(panel + task_panels, panels)});
+                             {panel, std::min(panel + task_panels, panels)}, *clamp);
   });
   return true;
 }

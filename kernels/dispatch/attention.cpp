@@ -45,7 +45,7 @@ class AttentionPlanner {
 
   uint flags(const Region& norm) const {
     return (norm ? kHasNorm : 0) | (step_.rotary ? kHasRotary : 0) | (step_.key_center ? kHasCenter : 0) |
-           (splits_ > 1 ? kIsSplit : 0);
+           (splits_ > 1 ? kIsSplit : 0) | (step_.static_scales ? kHasLimits : 0);
   }
 
   void shape_native_groups(int64_t tokens, Dispatch& dispatch) const {

@@ -50,7 +50,8 @@ enum class Kernel : uint8_t {
   suppress,
   sum_bags,
   repair_offsets,
-  finish_bags
+  finish_bags,
+  gather_patches
 };
 
 constexpr int kBindings = 7;  // and the error word

@@ -3,6 +3,8 @@
 // joins the sums. An epilogue is a fused dispatch of its own.
 #include "kernels/dispatch/planner.hpp"
 
+#include <bit>
+
 namespace ingot::kernels::dispatch {
 namespace {
 
@@ -28,8 +30,10 @@ struct PreparedRows {
     operand_words = depth * element_bytes(operand) / 4;
     words = limits.native ? round_up(operand_words, kStageWords)
                           : round_up(operand_words + (operand == ElementType::i8 ? operand_words / 4 : 0), 4);
-    const int64_t block = operand == ElementType::i8 ? step.activation_block : kHalvesBlock;
-    if (limits.native) lines = 1 + (operand == ElementType::f32 ? 0 : ceil_div(depth, block));
+    const int64_t group = step.coding.group;
+    const int64_t block = group != 0 ? group : operand == ElementType::i8 ? step.activation_block : kHalvesBlock;
+    const int64_t blocks = operand == ElementType::f32 && group == 0 ? 0 : ceil_div(depth, block);
+    if (limits.native) lines = 1 + blocks * (step.coding.zero_points ? 2 : 1);
   }
 
   int64_t bytes(int64_t rows) const { return 4 * (rows * parts * words + lines * round_up(rows * parts, kTileSide)); }
@@ -60,28 +64,36 @@ class MatMulPlanner {
 
  private:
   std::vector<uint32_t> variant(ElementType operand, int64_t own) const {
-    std::vector<uint32_t> words = {static_cast<uint>(step_.weight_type), word(step_.activation_block), word(own)};
+    const uint grouped = step_.coding.bits == 4 ? kNibbles : kByteGroups;
+    std::vector<uint32_t> words = {step_.coding.group != 0 ? grouped : static_cast<uint>(step_.weight_type),
+                                   word(step_.activation_block), word(own)};
     if (planner_.limits.native) words.insert(words.begin() + 2, static_cast<uint>(operand));
     return words;
   }
 
   uint flags() const {
     return (step_.norm ? kHasNorm : 0) | (step_.bias ? kHasBias : 0) | (step_.gated ? kHasGate : 0) |
-           (step_.residual ? kHasResidual : 0);
+           (step_.residual ? kHasResidual : 0) | (step_.only_factors ? kOnlyFactors : 0) |
+           (step_.takes_codes ? kTakesCodes : 0) | (step_.coding.zero_points ? kHasZeroPoints : 0);
   }
 
   void add_rows(Piece rows, int64_t piece_panels) {
     const int64_t depth = panels_.padded_columns();
-    const Window input(step_.input, rows.first * step_.depth * 4, rows.count * step_.depth * 4);
+    const int64_t element = step_.takes_codes ? 1 : 4, first_byte = rows.first * step_.depth * element;
+    const int64_t scale_bytes = step_.coding.panel_stride(panels_) * element_bytes(step_.coding.scale_type());
+    const Window input(step_.input, first_byte, rows.count * step_.depth * element);
     const Region prepared = planner_.scratch.part(0, prepared_.bytes(rows.count));
-    MatMulParameters parameters{.flags = flags(),
-                                .rows = word(rows.count),
-                                .depth = word(step_.depth),
-                                .words = word(panels_.words),
-                                .prepared_words = word(prepared_.words),
-                                .output_stride = word(step_.width),
-                                .input_offset = input.offset,
-                                .norm_epsilon = step_.norm_epsilon};
+    MatMulParameters parameters{
+        .flags = flags(),
+        .rows = word(rows.count),
+        .depth = word(step_.depth),
+        .words = word(panels_.words),
+        .prepared_words = word(prepared_.words),
+        .output_stride = word(step_.width),
+        .input_offset = word(first_byte % kTensorAlignment / element),
+        .norm_epsilon = step_.norm_epsilon,
+        .group_log = word(step_.coding.group == 0 ? 0 : std::countr_zero(word(step_.coding.group))),
+        .scale_words = word(scale_bytes / 4)};
     const bool tiled = rows.count > kMatvecRows;
     if (tiled) {
       planner_.add({.kernel = Kernel::prepare_rows,
@@ -102,10 +114,11 @@ class MatMulPlanner {
       const int64_t start = (rows.first * step_.width + column) * 4,
                     bytes = ((rows.count - 1) * step_.width + parameters.columns) * 4;
       const Window output(step_.output, start, bytes), residual(step_.residual, start, bytes);
-      const Window scales(step_.scales, channel * 4, count * kPanelRows * 4),
+      const Window scales(step_.scales, first * scale_bytes, count * scale_bytes),
           bias(step_.bias, channel * 4, std::min(count * kPanelRows, step_.weight_rows() - channel) * 4);
       parameters.channel_offset = word(channel * 4 % kTensorAlignment / 4);
       parameters.output_offset = output.offset;
+      parameters.scales_offset = scales.offset;
 
       Dispatch dispatch{.kernel = tiled ? Kernel::matmul : Kernel::matvec,
                         .bindings = {tiled ? prepared : input.region, step_.norm,
@@ -126,7 +139,8 @@ class MatMulPlanner {
   void add_shader(Dispatch dispatch, const MatMulParameters& p) {
     if (dispatch.kernel == Kernel::matmul) {
       // Words between one scaling of the int32 sums and the next.
-      const bool long_steps = step_.activation_block % 64 == 0 && p.words % 16 == 0 && step_.activation_block != 0;
+      const bool long_steps =
+          step_.activation_block % 64 == 0 && panels_.padded_columns() % 64 == 0 && step_.activation_block != 0;
       dispatch.variant = variant(prepared_.operand, long_steps ? 16 : 8);
       dispatch.groups = ceil_div(p.rows, kTileRows) * ceil_div(p.panels, kTilePanels);
       dispatch.loops = 256 + panels_.padded_columns() / 4;
@@ -154,7 +168,7 @@ class MatMulPlanner {
     const int64_t split_bytes = int64_t{p.rows} * p.panels * kPanelRows * 4;
     const int64_t splits = std::min({Planner::fitting(target.multiprocessors, tiles), prepared_.most_splits(),
                                      Planner::fitting(planner_.reach(), split_bytes)});
-    const bool async = target.async_copies && prepared_.operand == step_.weight_type;
+    const bool async = target.async_copies && prepared_.operand == step_.weight_type && step_.coding.bits == 8;
     dispatch.variant = variant(prepared_.operand, splits);
     dispatch.groups = tiles * splits;
     dispatch.shared_bytes = (async ? 3 : 2) * kStageBytes;

@@ -122,6 +122,7 @@ int64_t scratch_for(const TopKStep& step, const Limits& limits);
 int64_t scratch_for(const ScanStep& step, const Limits& limits);
 int64_t scratch_for(const SuppressStep& step, const Limits& limits);
 int64_t scratch_for(const EmbeddingBagStep& step, const Limits& limits);
+int64_t scratch_for(const CodeConvStep& step, const Limits& limits);
 
 void add_dispatches(const FusedStep& step, Planner& planner);
 void add_dispatches(const MatMulStep& step, Planner& planner);
@@ -135,5 +136,6 @@ void add_dispatches(const TopKStep& step, Planner& planner);
 void add_dispatches(const ScanStep& step, Planner& planner);
 void add_dispatches(const SuppressStep& step, Planner& planner);
 void add_dispatches(const EmbeddingBagStep& step, Planner& planner);
+void add_dispatches(const CodeConvStep& step, Planner& planner);
 
 }  // namespace ingot::kernels::dispatch

@@ -7,11 +7,11 @@ namespace ingot::gpu {
 
 template <uint kType>
 INGOT_FUNCTION void store_in_cache(const AttentionArguments& arguments, const Token& token, bool is_key,
-                                   const float (&x)[8]) {
+                                   const float (&x)[8], uint limit = 0) {
   constexpr uint kOctetWords = 8 / kPerWord<kType>;
   const AttentionParameters& p = arguments.p;
   const uint octet = thread_index() % kWave, words = p.quads / 2 * kOctetWords;
-  const uint largest = kType == kI8 ? reduce_lanes<Reduction::maximum_of_bits>(largest_magnitude(x)) : 0;
+  const uint largest = kType == kI8 ? reduce_lanes<Reduction::maximum_of_bits>(larger(largest_magnitude(x), limit)) : 0;
   if (octet >= p.quads / 2) return;
   uint* lane = bound<uint>(arguments, 3) + token.cache_lane;
   if (kType == kI8 && octet == 0) {
@@ -45,7 +45,13 @@ INGOT_FUNCTION void append(const AttentionArguments& arguments) {
   }
   if (arguments.variant[0] == kF32) store_in_cache<kF32>(arguments, token, is_key, x);
   if (arguments.variant[0] == kF16) store_in_cache<kF16>(arguments, token, is_key, x);
-  if (arguments.variant[0] == kI8) store_in_cache<kI8>(arguments, token, is_key, x);
+  uint limit = 0;
+  if (flagged(arguments, kHasLimits)) {
+    limit = bound<const uint>(arguments, 6)[p.kv_heads * p.width + 2 * kv_head + (is_key ? 0 : 1)];
+    INGOT_UNROLL
+    for (float& value : x) value = within_limit(value, limit);
+  }
+  if (arguments.variant[0] == kI8) store_in_cache<kI8>(arguments, token, is_key, x, limit);
 }
 
 }  // namespace ingot::gpu

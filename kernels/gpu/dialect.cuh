@@ -54,6 +54,13 @@ struct alignas(8) uvec2 {
 // As many bytes as the launch asked for.
 extern INGOT_SHARED uvec4 shared_memory[];
 
+// AMD's compiler moves nothing across this, and so doesn't fill its registers with early loads.
+INGOT_FUNCTION void keep_order() {
+#ifdef __HIP__
+  __builtin_amdgcn_sched_barrier(0);
+#endif
+}
+
 // Hides where a thread's value came from. AMD's compiler keeps each comparison that it can reuse in two scalar
 // registers, and runs out of them; those that use this value it has to make again.
 INGOT_FUNCTION uint anew(uint value) {

@@ -42,7 +42,8 @@ INGOT_FUNCTION uint fused_shared_bytes(uint threads, uint axes_and_registers) {
 //
 // The operand type is what activations are multiplied as. As f16, a row is prepared as two: its rounded values, and
 // what they miss by. The prepared rows are followed by lines of f32, each padded to whole tiles of them: the norm's
-// factors, and then each block's scales.
+// factors, and then each block's scales. With weights in groups, a block is a group for every operand type. If they have
+// zero points, each line of scales is followed by one of the blocks' sums.
 
 const uint kMatMulThreads = 256;
 const uint kUnit = 32;                   // depths

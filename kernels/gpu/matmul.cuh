@@ -34,6 +34,7 @@ class Tile {
   using Copies = TileCopies<kType, kOperand>;
 
   static constexpr uint kParts = kPreparedParts<kOperand>, kPassRows = 32;
+  static constexpr bool kHasBlocks = kOperand != kF32 || kGrouped<kType>;
 
   // The epilogue reads its sums from here, so that it has one copy, and writes whole lines.
   INGOT_FUNCTION static float& spilled(uint row, uint channel) {
@@ -50,9 +51,11 @@ class Tile {
   // Words here are a prepared row's.
   INGOT_FUNCTION void multiply() {
     const uint words = arguments_.p.words * Copies::kWidening;
-    const uint share = pieces_of(words, kStageWords * splits()) * kStageWords;
-    const uint begin = smaller(split_ * share, words), end = smaller(begin + share, words);
     const uint block_words = block_of<kOperand>(arguments_) / kPerWord<kOperand>;
+    // A zero point is taken off once for each group, so no group is split.
+    const uint grain = kGrouped<kType> ? larger(block_words, kStageWords) : kStageWords;
+    const uint share = pieces_of(words, grain * splits()) * grain;
+    const uint begin = smaller(split_ * share, words), end = smaller(begin + share, words);
     uint block_end = smaller((begin / block_words + 1) * block_words, end);
     const float* scales = row_scales().of_block(begin / block_words) + first_row_ + Products::first_row();
     // A wave whose rows are all past the last only copies.
@@ -74,10 +77,14 @@ class Tile {
       for (uint word = 0; word < kStageWords; word += 8) {
         if (word > 0 && first + word >= end) continue;
         products_.add(current, word);
-        if (kOperand == kF32 || first + word + 8 != block_end) continue;
-        move_to_sums(block_scales);
+        if (!kHasBlocks || first + word + 8 != block_end) continue;
+        if constexpr (kGrouped<kType>) {
+          move_group_to_sums(block_scales, scales, (first + word) * kPerWord<kOperand>);
+        } else {
+          move_to_sums(block_scales);
+        }
         block_end = smaller(block_end + block_words, end);
-        scales += row_scales().stride;
+        scales += row_scales().block_stride;
         if (word == 0 && first + 8 < end) load_scales(scales, block_scales);
       }
     }
@@ -97,12 +104,43 @@ class Tile {
     products_.clear();
   }
 
+  // The block's line of scales is followed by one of its sums, if there are zero points.
+  INGOT_FUNCTION void move_group_to_sums(const float (&scales)[Products::kRows], const float* line, uint depth) {
+    const bool zero_points = flagged(arguments_, kHasZeroPoints);
+    float block_sums[Products::kRows] = {};
+    INGOT_UNROLL
+    for (uint j = 0; j < Products::kRows; ++j) {
+      if (zero_points) block_sums[j] = line[row_scales().stride + Products::row_offset(j)];
+    }
+    const unsigned short* halves = nullptr;
+    INGOT_UNROLL
+    for (uint i = 0; i < Products::kChannels; ++i) {
+      if (i % Products::kInPanel == 0) {
+        keep_order();
+        const uint channel = anew(first_channel_) + Products::channel(i);
+        halves = reinterpret_cast<const unsigned short*>(
+                     group_scales(arguments_, smaller(channel / 16, arguments_.p.panels - 1), depth)) +
+                 channel % 16;
+      }
+      const uint lane = i % Products::kInPanel * Products::kChannelStep;
+      const float scale = from_half(halves[lane]) * (1 / kCodeFactor<kType>);
+      // With no zero points, any number will do, as the block's sums are 0.
+      const float zero_point = from_half(halves[lane + (zero_points ? 16 : 0)]) * kCodeFactor<kType>;
+      INGOT_UNROLL
+      for (uint j = 0; j < Products::kRows; ++j) {
+        float& sum = sums_[i * Products::kRows + j];
+        sum = multiply_add(multiply_add(products_.sum(i, j), scales[j], -zero_point * block_sums[j]), scale, sum);
+      }
+    }
+    products_.clear();
+  }
+
   INGOT_FUNCTION void spill_sums() const {
     INGOT_UNROLL
     for (uint n = 0; n < 64; ++n) {
       const uint i = n / Products::kRows, j = n % Products::kRows;
       spilled(Products::first_row() % kPassRows + Products::row_offset(j), Products::channel(i)) =
-          kOperand == kF32 ? products_.sum(i, j) : sums_[n];
+          kHasBlocks ? sums_[n] : products_.sum(i, j);
     }
   }
 

@@ -31,6 +31,11 @@ class Matvec {
       const uvec4* weights =
           bound<const uvec4>(arguments_, 2) + (panel * p.words + first / kPerWord<kType>)*4 + thread_index() % 4;
       uvec4 batch[kBatchRuns][4] = {};
+      uvec2 scales[kBatchRuns] = {};
+      const auto group_of = [&](uint run) {
+        return reinterpret_cast<const uvec2*>(group_scales(arguments_, panel, first + run * kRunDepths)) +
+               thread_index() % 4;
+      };
       const auto fetch = [&](uint run) {
         INGOT_UNROLL
         for (uint b = 0; b < kBatchRuns; ++b, run += slices) {
@@ -38,6 +43,7 @@ class Matvec {
           for (uint i = 0; i < 4; ++i) {
             if (run < runs) batch[b][i] = load_constant(weights + 16 * run + 4 * i);
           }
+          if (kGrouped<kType> && run < runs) scales[b] = *group_of(run);
         }
       };
       fetch(slice);
@@ -51,7 +57,12 @@ class Matvec {
       for (uint run = slice; run < runs; fetch(run)) {
         INGOT_UNROLL
         for (uint b = 0; b < kBatchRuns; ++b, run += slices) {
-          if (run < runs) multiply(batch[b], run);
+          if (run >= runs) continue;
+          if constexpr (kGrouped<kType>) {
+            multiply_group(batch[b], run, scales[b], flagged(arguments_, kHasZeroPoints) ? group_of(run)[4] : uvec2{});
+          } else {
+            multiply(batch[b], run);
+          }
         }
       }
     }
@@ -59,7 +70,9 @@ class Matvec {
   }
 
  private:
-  static constexpr uint kWaves = kMatMulThreads / kWave, kRunDepths = 4 * kPerWord<kType>, kBatchRuns = 2;
+  static constexpr uint kWaves = kMatMulThreads / kWave, kRunDepths = 4 * kPerWord<kType>;
+  // A chunk has no more runs of nibbles than one panel has slices.
+  static constexpr uint kBatchRuns = kType == kNibbles ? 1 : 2;
   static constexpr uint kChunkWords = kChunk / kPerWord<kOperand>;
 
   struct Shared {
@@ -107,6 +120,42 @@ class Matvec {
         INGOT_UNROLL
         for (uint quad = 0; quad < kRunDepths / 4; ++quad) multiply_quad(weights, 4 * quad, x[quad], sums_[r]);
       }
+    }
+  }
+
+  // The same within a group, whose scales and zero points are f16.
+  INGOT_FUNCTION void multiply_group(const uvec4 (&weights)[4], uint run, uvec2 scales, uvec2 zero_points) {
+    constexpr uint kParts = kPerWord<kType> / 4;
+    using Sum = typename SumType<kOperand>::Type;
+    Sum products[kRows][4] = {}, totals[kRows] = {};
+    // Rows are inside, so that few unpacked weights are alive at once.
+    INGOT_UNROLL
+    for (uint quad = 0; quad < kRunDepths / 4; ++quad) {
+      INGOT_UNROLL
+      for (uint r = 0; r < kRows; ++r) {
+        const auto* x = reinterpret_cast<const uvec4*>(staged(r)) + run * kRunDepths / kPerWord<kOperand> / 4;
+        if constexpr (kOperand == kI8) {
+          const uint codes = x[quad / 4][quad % 4];
+          totals[r] = dot_codes(0x01010101u, codes, totals[r]);
+          INGOT_UNROLL
+          for (uint c = 0; c < 4; ++c)
+            products[r][c] =
+                dot_codes(bytes_of<kType>(weights[quad / kParts][c], quad % kParts), codes, products[r][c]);
+        } else {
+          const uvec4 four = x[quad];
+          multiply_quad(weights, 4 * quad, four, products[r]);
+          totals[r] += as_float(four[0]) + as_float(four[1]) + as_float(four[2]) + as_float(four[3]);
+        }
+      }
+    }
+    INGOT_UNROLL
+    for (uint n = 0; n < 4 * kRows; ++n) {
+      const uint r = n / 4, c = n % 4;
+      const auto half_of = [&](uvec2 four) { return from_half((c < 2 ? four.x : four.y) >> (c % 2 * 16)); };
+      const float scale = kOperand == kI8 ? as_float(staged(r)[kChunkWords + run * kRunDepths / kUnit]) : 1;
+      const float centred =
+          multiply_add(-half_of(zero_points), float(totals[r]), float(products[r][c]) * (1 / kCodeFactor<kType>));
+      sums_[r][c] = multiply_add(centred * half_of(scales), scale, sums_[r][c]);
     }
   }
 

@@ -32,12 +32,24 @@ INGOT_FUNCTION void report_repair(const Arguments& arguments) {
   if (*word == 0) *word = kRepaired;
 }
 
+#define INGOT_PER_WORD(type) ((type) == kF32 ? 1 : (type) == kNibbles ? 8 : (type) == kF16 || (type) == kBf16 ? 2 : 4)
 template <uint kType>
-constexpr uint kPerWord = kType == kF32 ? 1 : (kType == kI8 ? 4 : 2);
+constexpr uint kPerWord = INGOT_PER_WORD(kType);
+template <uint kType>
+constexpr bool kGrouped = kType >= kByteGroups;
+// What a code is read as a multiple of.
+template <uint kType>
+constexpr float kCodeFactor = kType == kNibbles ? 16 : 1;
+
+// One of a word's runs of four codes.
+template <uint kType>
+INGOT_FUNCTION uint bytes_of(uint word, uint part) {
+  return kType == kNibbles ? bytes_of_nibbles(word, part) : word;
+}
 
 template <uint kType>
 INGOT_FUNCTION float element_of(uint word, uint index) {
-  if constexpr (kType == kI8) return from_code(word, index);
+  if constexpr (kPerWord<kType> >= 4) return from_code(bytes_of<kType>(word, index / 4), index % 4);
   if constexpr (kType == kF16) return from_half(word >> (16 * index));
   if constexpr (kType == kBf16) return as_float(index == 0 ? word << 16 : word & 0xffff0000u);
   return as_float(word);
@@ -74,11 +86,27 @@ INGOT_FUNCTION Octet<kType> octet_of(const float (&x)[8], float code_factor = 1)
   return octet;
 }
 
+// A panel's 16 scales for the group at a depth, as f16. Its zero points follow.
+INGOT_FUNCTION const uint* group_scales(const MatMulArguments& arguments, uint panel, uint depth) {
+  const MatMulParameters& p = arguments.p;
+  return bound<const uint>(arguments, 3) + (p.scales_offset + panel * p.scale_words +
+                                            (depth >> p.group_log) * (flagged(arguments, kHasZeroPoints) ? 16 : 8));
+}
+
 INGOT_FUNCTION uint largest_magnitude(const float (&x)[8]) {
   uint largest = 0;
   INGOT_UNROLL
   for (const float value : x) largest = larger(largest, as_uint(value) & 0x7fffffffu);
   return largest;
 }
+
+template <uint kOperand>
+struct SumType {
+  using Type = float;
+};
+template <>
+struct SumType<kI8> {
+  using Type = int;
+};
 
 }  // namespace ingot::gpu

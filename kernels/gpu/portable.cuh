@@ -76,6 +76,10 @@ struct FinishBags : Portable<FinishParameters> {
 #include "kernels/portable/finish_bags.inc"
 };
 
+struct GatherPatches : Portable<PatchParameters> {
+#include "kernels/portable/gather_patches.inc"
+};
+
 #undef INGOT_HAS_FORMULAS
 #undef INGOT_FOLDED
 #undef THREAD

@@ -8,7 +8,8 @@ namespace ingot::gpu {
 
 template <uint kOperand>
 INGOT_FUNCTION uint block_of(const MatMulArguments& arguments) {
-  return kOperand == kI8 ? arguments.variant[1] : kHalvesBlock;
+  if (kOperand == kI8) return arguments.variant[1];
+  return arguments.p.group_log != 0 ? 1u << arguments.p.group_log : kHalvesBlock;
 }
 
 // A thread takes eight depths of each chunk of a row. A block gets a power of two of lanes, so that shuffles alone find
@@ -33,6 +34,13 @@ class Prologue {
   // before the norm's weights.
   INGOT_FUNCTION float load(uint row, uint first, float (&x)[8]) const {
     const MatMulParameters& p = arguments_.p;
+    if (takes_codes()) {
+      const auto* codes = bound<const signed char>(arguments_, 0) + p.input_offset + row * p.depth;
+      const uint k = anew(first + offset_);
+      INGOT_UNROLL
+      for (uint i = 0; i < 8; ++i) x[i] = k + i < p.depth ? codes[k + i] : 0;
+      return 0;
+    }
     load_eight(bound<const float>(arguments_, 0) + p.input_offset + row * p.depth, first + offset_, x);
     if (!flagged(arguments_, kHasNorm)) return 0;
     float weights[8], squares = 0;
@@ -47,7 +55,7 @@ class Prologue {
 
   // The largest magnitude in a row that is one block; else 0. The whole group must call it.
   INGOT_FUNCTION uint largest_in_whole_row(uint row, uint* slots) const {
-    if (block_of<kOperand>(arguments_) <= 256) return 0;
+    if (block_of<kOperand>(arguments_) <= 256 || takes_codes()) return 0;
     uint largest = 0;
     INGOT_ROLLED
     for (uint first = 0; first < padded_depth_; first += chunk_) {
@@ -60,15 +68,26 @@ class Prologue {
 
   // The whole wave must call it.
   INGOT_FUNCTION uint largest_in_block(const float (&x)[8], uint in_whole_row) const {
+    if (takes_codes()) return as_uint(127.0f);
     return larger(reduce_lanes<Reduction::maximum_of_bits>(largest_magnitude(x), 1u << span_log_), in_whole_row);
   }
 
+  // The whole wave must call it.
+  INGOT_FUNCTION float sum_of_block(const float (&x)[8], uint largest) const {
+    float sum = 0;
+    INGOT_UNROLL
+    for (const float value : x) sum += kOperand == kI8 ? float(nearest_int(value * code_factor_for(largest))) : value;
+    return sum_lanes(sum, 1u << span_log_) * (kOperand == kI8 ? scale_for(largest) : 1);
+  }
+
   INGOT_FUNCTION float norm_factor(float squares) const {
-    if (!flagged(arguments_, kHasNorm)) return 1;
+    if (!flagged(arguments_, kHasNorm) || flagged(arguments_, kOnlyFactors)) return 1;
     return inverse_sqrt(squares / float(arguments_.p.depth) + arguments_.p.norm_epsilon);
   }
 
  private:
+  INGOT_FUNCTION bool takes_codes() const { return kOperand == kI8 && flagged(arguments_, kTakesCodes); }
+
   INGOT_FUNCTION void load_eight(const float* row, uint k, float (&x)[8]) const {
     const uint depth = arguments_.p.depth;
     if (depth % 4 == 0 && k + 8 <= depth) {
@@ -91,14 +110,17 @@ constexpr uint kPreparedParts = kOperand == kF16 ? 2 : 1;  // prepared rows for 
 
 // What follows the prepared rows.
 struct RowScales {
-  float* norm_factors;  // [row]
-  uint stride;
+  float* norm_factors;        // [row]
+  uint stride, block_stride;  // from line to line, and from block to block
 
   INGOT_FUNCTION RowScales(uint* prepared, const MatMulParameters& p, uint parts)
       : norm_factors(reinterpret_cast<float*>(prepared + p.rows * parts * p.prepared_words)),
-        stride(pieces_of(p.rows * parts, kTileSide) * kTileSide) {}
+        stride(pieces_of(p.rows * parts, kTileSide) * kTileSide),
+        block_stride((p.flags & kHasZeroPoints) != 0 ? 2 * stride : stride) {}
 
-  INGOT_FUNCTION float* of_block(uint block) const { return norm_factors + (1 + block) * stride; }  // [prepared row]
+  INGOT_FUNCTION float* of_block(uint block) const {
+    return norm_factors + stride + block * block_stride;
+  }  // [prepared row]
 };
 
 // An f32 is all but exactly the sum of two f16 values, once a power of two has brought its block's largest magnitude
@@ -120,7 +142,7 @@ INGOT_FUNCTION float split_in_halves(float (&x)[8], uint largest, Octet<kF16>& h
 template <uint kOperand>
 INGOT_FUNCTION void prepare_rows(const MatMulArguments& arguments) {
   const MatMulParameters& p = arguments.p;
-  const uint type = arguments.variant[0], padded_depth = p.words * (type == kF32 ? 1 : (type == kI8 ? 4 : 2));
+  const uint type = arguments.variant[0], padded_depth = p.words * INGOT_PER_WORD(type);
   constexpr uint kParts = kPreparedParts<kOperand>;
   const uint row = group_index(), block = block_of<kOperand>(arguments);
   uint* prepared = bound<uint>(arguments, 6);
@@ -133,19 +155,23 @@ INGOT_FUNCTION void prepare_rows(const MatMulArguments& arguments) {
     float x[8];
     squares += prologue.load(row, first, x);
     const uint largest = kOperand == kF32 ? 0 : prologue.largest_in_block(x, in_whole_row);
+    const float sum = flagged(arguments, kHasZeroPoints) ? prologue.sum_of_block(x, largest) : 0;
     const uint k = first + prologue.offset();
     if (!prologue.takes_part(first)) continue;
     const auto octet = [&](uint part) -> Octet<kOperand>& {
       return reinterpret_cast<Octet<kOperand>*>(prepared + (row * kParts + part) * p.prepared_words)[k / 8];
     };
-    float scale = scale_for(largest);
+    float scale = kOperand == kF32 ? 1 : scale_for(largest);
     if constexpr (kOperand == kF16) {
       scale = split_in_halves(x, largest, octet(0), octet(1));
     } else {
       octet(0) = octet_of<kOperand>(x, code_factor_for(largest));
     }
-    for (uint part = 0; kOperand != kF32 && k % block == 0 && part < kParts; ++part, scale *= kLowScale) {
-      scales.of_block(k / block)[row * kParts + part] = scale;
+    if (k % block != 0 || (kOperand == kF32 && p.group_log == 0)) continue;
+    for (uint part = 0; part < kParts; ++part, scale *= kLowScale) {
+      float* place = scales.of_block(k / block) + row * kParts + part;
+      *place = scale;
+      if (flagged(arguments, kHasZeroPoints)) place[scales.stride] = part == 0 ? sum : 0;
     }
   }
   if (flagged(arguments, kHasNorm)) {

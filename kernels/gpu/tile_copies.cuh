@@ -94,7 +94,7 @@ class TileCopies {
       for (uint i = 0; i < kPerWord<kOperand>; ++i) {
         values[i] = element_of<kType>(quad[channel], part * kPerWord<kOperand> + i);
       }
-      quad[channel] = word_of<kOperand>(values);
+      quad[channel] = kOperand == kI8 ? bytes_of<kType>(quad[channel], part) : word_of<kOperand>(values);
     }
     return quad;
   }

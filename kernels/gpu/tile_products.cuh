@@ -1,6 +1,7 @@
 // The inner step of a tiled matmul, for each kind of instruction: eight words of 128 channels by 128 rows.
 //
-// Each thread keeps 64 sums, as kChannels by kRows; channel(), first_row() and row_offset() say which. Threads 64 q to
+// Each thread keeps 64 sums, as kChannels by kRows; channel(), first_row() and row_offset() say which. Its
+// channels come in runs of kInPanel, kChannelStep apart. Threads 64 q to
 // 64 q + 63 have the rows from 32 q on. An instruction may take the depths in any order, if both operands have the same
 // one.
 #pragma once
@@ -37,20 +38,11 @@ struct Stage {
   }
 };
 
-template <uint kOperand>
-struct SumType {
-  using Type = float;
-};
-template <>
-struct SumType<kI8> {
-  using Type = int;
-};
-
 // Each lane on its own, with dot products of codes or with f32 arithmetic.
 template <uint kOperand>
 class LaneProducts {
  public:
-  static constexpr uint kChannels = 8, kRows = 8;
+  static constexpr uint kChannels = 8, kRows = 8, kInPanel = 4, kChannelStep = 1;
 
   INGOT_FUNCTION static uint channel(uint i) { return i / 4 * 64 + thread_index() % 16 * 4 + i % 4; }
   INGOT_FUNCTION static uint first_row() { return thread_index() / 16 * 8; }
@@ -101,7 +93,7 @@ constexpr bool kHasMatrixUnits = true;
 template <uint kOperand>
 class MatrixProducts {
  public:
-  static constexpr uint kChannels = 8, kRows = 8;
+  static constexpr uint kChannels = 8, kRows = 8, kInPanel = 2, kChannelStep = 1;
 
   INGOT_FUNCTION static uint channel(uint i) { return first_channel_of_wave() + i / 2 * 16 + 2 * quartet() + i % 2; }
   INGOT_FUNCTION static uint first_row() { return first_row_of_wave() + 2 * member(); }
@@ -165,7 +157,7 @@ constexpr bool kHasMatrixUnits = true;
 template <uint kOperand>
 class MatrixProducts {
  public:
-  static constexpr uint kChannels = 32, kRows = 2;
+  static constexpr uint kChannels = 32, kRows = 2, kInPanel = 8, kChannelStep = INGOT_GFX < 0x1200 ? 2 : 1;
 
   INGOT_FUNCTION static uint channel(uint i) {
     return first_channel_of_wave() + i / 8 * 16 + (kHalvesRepeat ? i % 8 * 2 + half() : half() * 8 + i % 8);

@@ -204,6 +204,11 @@ INGOT_FUNCTION bool boxes_overlap(float a0, float a1, float a2, float a3, float 
 // int8 quantization. The largest magnitude is found by comparing bits, which keeps NaN and infinity for the scale.
 INGOT_FUNCTION float scale_for(uint largest_bits) { return as_float(largest_bits) * (1.0f / 127.0f); }
 
+// Clamps to a static limit, and keeps NaN.
+INGOT_FUNCTION float within_limit(float x, uint limit_bits) {
+  return is_nan(as_uint(x)) || (as_uint(x) & 0x7fffffffu) <= limit_bits ? x : odd_in(x, as_float(limit_bits));
+}
+
 // What to multiply by to get codes within ±127. It is 0 for a block that is all but zero, where it would overflow.
 INGOT_FUNCTION float code_factor_for(uint largest_bits) {
   return largest_bits > 0x04000000u && largest_bits < kInfinityBits ? 127.0f / as_float(largest_bits) : 0.0f;

@@ -7,6 +7,8 @@ const uint kGroupSize = 128u;  // the most that every device allows
 
 // ElementType
 const uint kF32 = 1u, kF16 = 2u, kBf16 = 3u, kI8 = 4u, kU8 = 5u, kI32 = 6u, kBool = 8u;
+// As a matmul's weight type: codes in groups.
+const uint kByteGroups = 9u, kNibbles = 10u;
 
 struct Launch {
   uint groups;  // a folded grid may have more
@@ -42,6 +44,7 @@ struct FusedParameters {
 // Bindings: input or prepared rows, norm, weights, scales, bias, residual, output or prepared rows.
 
 const uint kHasNorm = 1u, kHasBias = 2u, kHasGate = 4u, kHasResidual = 8u;
+const uint kOnlyFactors = 16u, kTakesCodes = 32u, kHasZeroPoints = 64u;
 const uint kMatvecRows = 4u;                   // the most
 const uint kTileRows = 64u, kTilePanels = 4u;  // of a matmul workgroup
 
@@ -51,12 +54,18 @@ struct MatMulParameters {
   uint panels, columns, output_stride;
   uint input_offset, channel_offset, output_offset;  // the residual shares the last
   float norm_epsilon;
+  uint group_log, scales_offset, scale_words, unused0;  // of weights in groups; a panel's scales take so many words
 };
+
+// Kernels read a nibble as 16 times its code, since masks alone give that. These are four of a word's eight.
+INGOT_FUNCTION uint bytes_of_nibbles(uint word, uint part) {
+  return ((part == 0u ? word << 4 : word) & 0xf0f0f0f0u) ^ 0x80808080u;
+}
 
 // ---- append, attend, join_splits. Variant: cache type.
 // Bindings: qkv or partial results, slots, positions, cache, rotary, norm, key centre or output or partial results.
 
-const uint kHasRotary = 2u, kHasCenter = 4u, kIsSplit = 8u;  // beside kHasNorm
+const uint kHasRotary = 2u, kHasCenter = 4u, kIsSplit = 8u, kHasLimits = 16u;  // beside kHasNorm
 const uint kQueriesInGroup = 4u;
 
 // A partial result is a top score, a sum of weights, and a sum of weighted values.
@@ -113,6 +122,13 @@ struct WindowParameters {
   uint input_offset, output_offset, unused0, unused1;
   WindowGeometry geometry;
   EpilogueParameters epilogue;
+};
+
+// gather_patches. Bindings: an image of codes, and its patches. Offsets are in bytes, and `pitch` in words.
+struct PatchParameters {
+  uint channels, depth, pitch, outside_code;
+  uint first_point, point_count, input_offset, output_offset;
+  WindowGeometry geometry;
 };
 
 // softmax, in place, of rows [i, j, token] that are `pitch` apart. Bindings: scores, mask.

@@ -85,7 +85,13 @@ class Token {
   }
 
   void write(Half half, int64_t kv_head, Vector x) const {
+    if (step_.static_scales) {
+      const double limit = step_.limits(kv_head)[half == Half::key ? 0 : 1];
+      for (double& value : x) value = std::isnan(value) ? value : std::max(std::min(value, limit), -limit);
+      x.push_back(limit);
+    }
     if (step_.cache_type == ElementType::i8) scale(half, kv_head, position_) = static_cast<float>(quantize(x));
+    x.resize(step_.width);
     x.resize(lane_.width);
     for (int64_t i = 0; i < lane_.width; ++i)
       write_element(step_.cache_type, lane(kv_head), element(half, position_, i), x[i]);

@@ -18,6 +18,12 @@ bool run(const TopKStep& step);
 bool run(const ScanStep& step);
 bool run(const SuppressStep& step);
 bool run(const EmbeddingBagStep& step);
+bool run(const CodeConvStep& step);
+
+// A matmul's rows after their norm or factors, and before they become codes.
+std::vector<double> input_row(const MatMulStep& step, int64_t row);
+// One row of its weights, as the numbers that they stand for.
+std::vector<double> weight_row(const MatMulStep& step, int64_t row);
 
 // Turns a dense output's products into its results.
 void finish(const FusedProgram* epilogue, const Region& output, const Region& residual);

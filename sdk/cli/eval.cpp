@@ -10,6 +10,7 @@
 #include "sdk/cli/device_choice.hpp"
 #include "sdk/cli/output.hpp"
 #include "sdk/cli/text_input.hpp"
+#include "sdk/converter/source/json_file.hpp"
 #include "sdk/text/sequence.hpp"
 
 namespace ingot::cli {
@@ -127,11 +128,7 @@ class Evaluation {
 // A text scores the same whichever line ends it was saved with.
 Result<std::string> read_lines(const std::string& path) {
   INGOT_ASSIGN(const std::string saved, read_text_input(path));
-  std::string text;
-  for (size_t at = 0; at < saved.size(); ++at) {
-    if (saved[at] != '\r' || saved[at + 1] != '\n') text += saved[at] == '\r' ? '\n' : saved[at];
-  }
-  return text;
+  return converter::with_plain_line_ends(saved);
 }
 
 Result<std::vector<int32_t>> encode(const sdk::Model& model, const std::string& text) {

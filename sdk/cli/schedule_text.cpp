@@ -21,19 +21,29 @@ std::string kernel_details(const Schedule& /*schedule*/, const format::Fused& st
 
 std::string part(format::TensorId id, const char* name) { return id == format::kNoTensor ? "" : concat(", ", name); }
 
+constexpr const char* kCodes = ", static i8 activations";
+
+bool takes_codes(const Schedule& schedule, const auto& product) {
+  return schedule.tensors[product.input].type == ElementType::i8;
+}
+
 std::string tail(const auto& product) {
   return part(product.residual, "residual") + (product.epilogue.phases.empty() ? "" : ", epilogue");
 }
 
 std::string kernel_details(const Schedule& schedule, const format::MatMul& step) {
-  return concat("weights ", form_of(schedule, step.weights), part(step.norm, "norm"),
-                step.activation_block == 0 ? "" : concat(", i8 activations in blocks of ", step.activation_block),
+  const int group = schedule.tensors[step.weights].group;
+  const std::string blocks =
+      step.activation_block == 0 ? "" : concat(", i8 activations in blocks of ", step.activation_block);
+  return concat("weights ", form_of(schedule, step.weights), group == 0 ? "" : concat(" in groups of ", group),
+                part(step.norm, "norm"), part(step.factors, "factors"), takes_codes(schedule, step) ? kCodes : blocks,
                 part(step.bias, "bias"), step.gate == Gate::none ? "" : ", SwiGLU", tail(step));
 }
 
 std::string kernel_details(const Schedule& schedule, const format::Attention& step) {
   return concat(step.heads, " heads, cache ", form_of(schedule, step.cache), part(step.key_norm, "norm"),
                 part(step.rotary, "rotary"), part(step.key_center, "centred keys"),
+                step.static_scales ? ", static scales" : "",
                 step.window == 0 ? "" : concat(", window of ", step.window));
 }
 
@@ -50,7 +60,8 @@ std::string window_text(const Schedule& schedule, const std::vector<format::Wind
 std::string kernel_details(const Schedule& schedule, const format::Conv& step) {
   const std::string groups = step.groups == 1 ? "" : concat(", ", step.groups, " groups");
   return concat(window_text(schedule, step.axes), step.depthwise ? ", depthwise" : groups, ", weights ",
-                form_of(schedule, step.weights), part(step.bias, "bias"), tail(step));
+                form_of(schedule, step.weights), takes_codes(schedule, step) ? kCodes : "", part(step.bias, "bias"),
+                tail(step));
 }
 
 std::string kernel_details(const Schedule& schedule, const format::Window& step) {
@@ -91,7 +102,8 @@ std::string label(std::initializer_list<std::string_view> lines) {
 std::string form_of(const Schedule& schedule, format::TensorId id) {
   std::vector<std::string> sizes;
   for (const SizeId size : schedule.tensors[id].shape) sizes.push_back(schedule.all_sizes().text(size));
-  return fmt::format("{} [{}]", name_of(schedule.tensors[id].type), fmt::join(sizes, ", "));
+  const format::Tensor& tensor = schedule.tensors[id];
+  return fmt::format("{} [{}]", tensor.layout == Layout::nibbles ? "i4" : name_of(tensor.type), fmt::join(sizes, ", "));
 }
 
 std::string details_of(const Schedule& schedule, const format::Step& step) {

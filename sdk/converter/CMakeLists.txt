@@ -1,5 +1,8 @@
 add_subdirectory(source)
+add_subdirectory(calibrate)
+add_subdirectory(data)
 add_subdirectory(import/decoder)
+add_subdirectory(import/gguf)
 add_subdirectory(import/onnx)
 add_subdirectory(import/tables)
 add_subdirectory(import/text)
@@ -8,23 +11,25 @@ add_subdirectory(import/text)
 ingot_library(ingot_compiler
   SOURCES compile.cpp
           graph/builder.cpp graph/builder_arithmetic.cpp graph/builder_steps.cpp graph/builder_views.cpp
-          graph/constant_data.cpp graph/dim.cpp graph/graph.cpp graph/known_values.cpp graph/lookups.cpp
-          graph/rewriter.cpp import/decoder_graph.cpp
+          graph/codes.cpp graph/constant_data.cpp graph/dim.cpp graph/graph.cpp graph/known_values.cpp
+          graph/lookups.cpp graph/rewriter.cpp import/decoder_graph.cpp
           passes/batch_lookups.cpp passes/canonicalize_arithmetic.cpp passes/evaluate.cpp passes/fold_affine_maps.cpp
           passes/fold_constants.cpp passes/fold_epilogues.cpp passes/fold_into_matmuls.cpp
           passes/recognize_attention.cpp passes/separate_weights.cpp passes/sink_transposes.cpp
           quantize/assign_precision.cpp quantize/encode_weights.cpp quantize/level_cached_keys.cpp
+          quantize/round_rows.cpp
           schedule/build_schedule.cpp schedule/expression.cpp schedule/fuse.cpp schedule/index_space.cpp
           schedule/lower_group.cpp schedule/operands.cpp schedule/pack.cpp schedule/scalars.cpp
   PUBLIC ingot_format
   PRIVATE ingot_backends)
 # Graphs are small, and this code is long to optimize.
 target_compile_options(ingot_compiler PRIVATE $<$<CONFIG:Release>:-O1>)
-# These two touch every weight.
-set_source_files_properties(graph/constant_data.cpp quantize/encode_weights.cpp PROPERTIES
-  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")
+# These touch every weight.
+set_source_files_properties(graph/codes.cpp graph/constant_data.cpp quantize/encode_weights.cpp quantize/round_rows.cpp
+  PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")
 
 ingot_library(ingot_converter
   SOURCES convert.cpp import/import_checkpoint.cpp
   PUBLIC ingot_compiler
-  PRIVATE ingot_import_decoder ingot_import_onnx ingot_import_tables ingot_import_text ingot_source)
+  PRIVATE ingot_calibration ingot_calibration_data ingot_import_decoder ingot_import_gguf ingot_import_onnx
+          ingot_import_tables ingot_import_text ingot_source)

@@ -20,8 +20,9 @@ Status compile(Graph graph, const std::string& path, const CompileOptions& optio
     fold_norms(graph);
   }
   separate_weights(graph);
+  if (options.precision.cache == ElementType::i8) INGOT_TRY(level_cached_keys(graph));
+  if (options.calibrate) INGOT_TRY(options.calibrate(graph));
   assign_precision(graph, options.precision);
-  INGOT_TRY(level_cached_keys(graph));
   INGOT_ASSIGN(const auto steps, fuse(graph, options.fusion));
   return pack(graph, steps, options.metadata, path, options.progress);
 }

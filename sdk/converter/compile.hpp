@@ -11,6 +11,8 @@ struct CompileOptions {
   Fusion fusion = Fusion::on;
   std::vector<format::Metadata> metadata;
   PackProgress progress;
+  // Optional. It is given the graph when its steps are known, and may settle their precision.
+  std::function<Status(Graph&)> calibrate = {};
 };
 
 Status compile(Graph graph, const std::string& path, const CompileOptions& options = {});

@@ -3,7 +3,10 @@
 #include <sys/stat.h>
 
 #include "model_format/output_file.hpp"
+#include "sdk/converter/calibrate/calibrate.hpp"
 #include "sdk/converter/compile.hpp"
+#include "sdk/converter/data/gather.hpp"
+#include "sdk/converter/import/gguf/import_gguf.hpp"
 #include "sdk/converter/import/import_checkpoint.hpp"
 #include "sdk/converter/import/onnx/import_onnx.hpp"
 #include "sdk/converter/import/tables/import_tables.hpp"
@@ -25,23 +28,19 @@ Result<std::string> checkpoint_folder(const ConvertOptions& options) {
   if (::stat(source.c_str(), &facts) != 0) {
     const Status status = system_error("open", source);
     return error(status.code(), status.message(),
-                 ". Give an .onnx file, a checkpoint folder, or hf:OWNER/NAME for one on the hub.");
+                 ". Give an .onnx or .gguf file, a checkpoint folder, or hf:OWNER/NAME for one on the hub.");
   }
   if (S_ISDIR(facts.st_mode)) return source;
-  if (source.ends_with(".gguf")) {
-    return error(Code::unsupported, source,
-                 ": this format is not supported. Give an .onnx file, a checkpoint folder, or hf:OWNER/NAME.");
-  }
   return error(Code::invalid_argument, source,
                " is a file. Give the folder that holds config.json and the safetensors files. An ONNX file's name must "
-               "end in .onnx.");
+               "end in .onnx, and a GGUF file's in .gguf.");
 }
 
 Result<Imported> import_source(const ConvertOptions& options) {
   const OnnxOptions& given = options.onnx;
   const SourceKind kind = kind_of(options.source);
-  if (kind != SourceKind::checkpoint && options.max_context) {
-    return error(Code::invalid_argument, "--max-context is for checkpoints.",
+  if (!is_decoder(kind) && options.max_context) {
+    return error(Code::invalid_argument, "--max-context is for checkpoints and GGUF files.",
                  kind == SourceKind::onnx ? " Bound an ONNX model's dimensions with --dim." : "");
   }
   if (kind == SourceKind::onnx) return onnx::import_onnx(options.source, given, options.warn);
@@ -51,6 +50,10 @@ Result<Imported> import_source(const ConvertOptions& options) {
                  "--dim, --freeze, --tables, --tokenizer, --pooling and --normalize are for ONNX models, and ",
                  options.source, " is not an .onnx file");
   if (kind == SourceKind::tables) return import_tables(options.source, options.warn);
+  if (kind == SourceKind::gguf) {  // static scales round every weight again, as if from floats
+    return gguf::import_gguf(options.source, options.max_context,
+                             options.calibration.static_activations ? Precision() : options.precision);
+  }
   INGOT_ASSIGN(const std::string folder, checkpoint_folder(options));
   return import_checkpoint(folder, options.max_context);
 }
@@ -68,6 +71,28 @@ Status check_not_an_input(const std::string& output, const std::vector<std::stri
   return {};
 }
 
+// Refuses an option that would do nothing.
+Status check_calibration(const ConvertOptions& options) {
+  const CalibrationOptions& asked = options.calibration;
+  const SourceKind kind = kind_of(options.source);
+  const auto refuse = [](const auto&... parts) { return error(Code::invalid_argument, parts...); };
+  if (options.calibration_data && options.precision.weights != ElementType::i8)
+    return refuse("--calibration needs a --quant with integer weights, such as w8a8");
+  if (asked.max_kl && !is_decoder(kind)) return refuse("--max-kl is for language models");
+  if (asked.max_kl && options.precision.weights != ElementType::i8)
+    return refuse("--max-kl needs a --quant with integer weights, such as w4a8c8");
+  if (asked.static_activations && options.precision.activation_block == 0)
+    return refuse("--activation-scales static needs a --quant with int8 activations, such as w8a8");
+  if (asked.static_activations && !is_decoder(kind) && !options.calibration_data)
+    return refuse("--activation-scales static needs samples. Give them with --calibration.");
+  if (asked.static_cache && (!is_decoder(kind) || options.precision.cache != ElementType::i8))
+    return refuse("--cache-scales static needs a language model, and a --quant with an int8 cache, such as w8a8c8");
+  if (!asked.tune && (asked.static_activations || asked.static_cache || options.calibration_data))
+    return refuse("--plain-rounding can't go with --calibration or with static scales");
+  if (options.preprocessing && kind != SourceKind::onnx) return refuse("--preprocess is for ONNX models");
+  return {};
+}
+
 }  // namespace
 
 SourceKind kind_of(const std::string& source) {
@@ -75,15 +100,31 @@ SourceKind kind_of(const std::string& source) {
   if (source.starts_with(kHubPrefix) || (::stat(source.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode)))
     return SourceKind::checkpoint;
   return source.ends_with(".onnx")   ? SourceKind::onnx
+         : source.ends_with(".gguf") ? SourceKind::gguf
          : source.ends_with(".json") ? SourceKind::tables
                                      : SourceKind::checkpoint;
 }
 
-Status convert(const ConvertOptions& options) {
+Result<std::optional<Report>> convert(const ConvertOptions& options) {
+  INGOT_TRY(check_calibration(options));
   INGOT_TRY(OutputFile::create(options.output).status());  // before a long download, not after it
   INGOT_ASSIGN(Imported imported, import_source(options));
+  std::optional<Preprocessing> preprocessing;
+  if (options.preprocessing) {
+    INGOT_ASSIGN(preprocessing, Preprocessing::read(*options.preprocessing, imported.graph));
+    imported.metadata.emplace_back("ingot.preprocess", preprocessing->json());
+    imported.files_read.push_back(*options.preprocessing);
+  }
+  CalibrationOptions asked = options.calibration;
+  asked.output = options.output;
+  const bool calibrates = options.precision.weights == ElementType::i8 &&
+                          (imported.is_decoder() || options.calibration_data) &&
+                          (asked.tune || asked.report || asked.max_kl);
+  INGOT_ASSIGN(const CalibrationData data,
+               calibrates ? gather_calibration(options.calibration_data, imported, preprocessing) : CalibrationData());
   INGOT_TRY(check_not_an_input(options.output, imported.files_read));
   for (const std::string& warning : imported.warnings) options.warn(warning);
+  for (const std::string& note : imported.notes) options.note(note);
 
   imported.metadata.emplace_back("ingot.converter", INGOT_VERSION);
   // A local path would say more about the machine than about the model.
@@ -91,8 +132,17 @@ Status convert(const ConvertOptions& options) {
   std::vector<format::Metadata> metadata;
   for (const auto& [key, value] : imported.metadata) metadata.push_back({key, std::as_bytes(std::span(value))});
   const auto progress = [&](uint64_t done, uint64_t total) { options.progress("writing", done, total); };
-  return compile(std::move(imported.graph), options.output,
-                 {options.precision, options.fuse ? Fusion::on : Fusion::off, std::move(metadata), progress});
+  CompileOptions compiling{unsettled_precision(options.precision, asked), options.fuse ? Fusion::on : Fusion::off,
+                           std::move(metadata), progress};
+  std::optional<Report> report;
+  if (calibrates) {
+    compiling.calibrate = [&](Graph& graph) -> Status {
+      INGOT_ASSIGN(report, calibrate(graph, options.precision, asked, data, options.progress));
+      return {};
+    };
+  }
+  INGOT_TRY(compile(std::move(imported.graph), options.output, compiling));
+  return report;
 }
 
 }  // namespace ingot::converter

@@ -5,26 +5,31 @@
 #include <optional>
 #include <string>
 
+#include "sdk/converter/calibrate/options.hpp"
 #include "sdk/converter/import/onnx/options.hpp"
 #include "sdk/converter/quantize/precision.hpp"
 
 namespace ingot::converter {
 
 struct ConvertOptions {
-  std::string source;  // a checkpoint folder, hf:OWNER/NAME, an ONNX file, or a tables manifest
+  std::string source;  // a checkpoint folder, hf:OWNER/NAME, an ONNX or GGUF file, or a tables manifest
   std::string output;
   Precision precision;
   bool fuse = true;
   std::optional<int64_t> max_context;
   OnnxOptions onnx;
-  std::function<void(std::string_view activity, uint64_t done, uint64_t total)> progress;
-  std::function<void(std::string_view)> warn;
+  CalibrationOptions calibration;
+  std::optional<std::string> calibration_data, preprocessing;  // paths
+  Progress progress;
+  std::function<void(std::string_view)> warn, note;
 };
 
-enum class SourceKind : uint8_t { checkpoint, onnx, tables };
+enum class SourceKind : uint8_t { checkpoint, gguf, onnx, tables };
 SourceKind kind_of(const std::string& source);
+constexpr bool is_decoder(SourceKind kind) { return kind == SourceKind::checkpoint || kind == SourceKind::gguf; }
 
-// On failure, a file already at the output is untouched, and no other is left.
-Status convert(const ConvertOptions& options);
+// On failure, a file already at the output is untouched, and no other is left. There is a report if the drift was
+// measured.
+Result<std::optional<Report>> convert(const ConvertOptions& options);
 
 }  // namespace ingot::converter

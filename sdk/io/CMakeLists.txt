@@ -1,1 +1,1 @@
-ingot_library(ingot_io SOURCES npy.cpp PUBLIC ingot_files)
+ingot_library(ingot_io SOURCES npy.cpp npz.cpp picture.cpp PUBLIC ingot_files PRIVATE PkgConfig::STB)

@@ -133,8 +133,19 @@ std::vector<std::byte> row_major_data(const NpyHeader& header, std::span<const s
   return data;
 }
 
-Result<Array> parse_npy(const MappedFile& file) {
-  const std::string_view text = file.text();
+// Version 1.0, padded so that the data begins at a multiple of 64.
+std::string npy_preamble(const Dtype& dtype, std::span<const int64_t> shape) {
+  std::string sizes;
+  for (const int64_t size : shape) sizes += concat(sizes.empty() ? "" : ", ", size);
+  std::string header = concat("{'descr': '", dtype.stored_bytes == 1 ? '|' : '<', dtype.code,
+                              "', 'fortran_order': False, 'shape': (", sizes, shape.size() == 1 ? "," : "", "), }");
+  header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
+  return concat(kNpyMagic, '\1', '\0', static_cast<char>(header.size()), static_cast<char>(header.size() >> 8), header);
+}
+
+}  // namespace
+
+Result<Array> parse_npy(std::string_view text) {
   const auto truncated = [&](uint64_t expected) {
     return error(Code::invalid_argument, "it is truncated: it has ", text.size(), " bytes, and needs ", expected);
   };
@@ -162,24 +173,13 @@ Result<Array> parse_npy(const MappedFile& file) {
   if (text.size() > end) {
     return error(Code::invalid_argument, text.size() - end, " bytes follow the array. Save one array in each file.");
   }
-  return Array{header.dtype.type, header.shape, row_major_data(header, file.bytes().subspan(data_start))};
+  return Array{header.dtype.type, header.shape,
+               row_major_data(header, std::as_bytes(std::span(text)).subspan(data_start))};
 }
-
-// Version 1.0, padded so that the data begins at a multiple of 64.
-std::string npy_preamble(const Dtype& dtype, std::span<const int64_t> shape) {
-  std::string sizes;
-  for (const int64_t size : shape) sizes += concat(sizes.empty() ? "" : ", ", size);
-  std::string header = concat("{'descr': '", dtype.stored_bytes == 1 ? '|' : '<', dtype.code,
-                              "', 'fortran_order': False, 'shape': (", sizes, shape.size() == 1 ? "," : "", "), }");
-  header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
-  return concat(kNpyMagic, '\1', '\0', static_cast<char>(header.size()), static_cast<char>(header.size() >> 8), header);
-}
-
-}  // namespace
 
 Result<Array> read_npy(const std::string& path) {
   INGOT_ASSIGN(const auto file, MappedFile::open(path));
-  return parse_npy(*file).at(path);
+  return parse_npy(file->text()).at(path);
 }
 
 Status write_npy(const std::string& path, ElementType type, std::span<const int64_t> shape,

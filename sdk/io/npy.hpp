@@ -20,6 +20,7 @@ struct Array {
 
 // Reads format versions 1 to 3. Fortran order and big-endian data are converted, and float64 is rounded to f32.
 Result<Array> read_npy(const std::string& path);
+Result<Array> parse_npy(std::string_view text);
 
 // The file appears whole or not at all. NumPy has no bf16, so that is widened to f32.
 Status write_npy(const std::string& path, ElementType type, std::span<const int64_t> shape,

@@ -15,7 +15,14 @@ namespace {
 
 namespace reference = kernels::reference;
 
-enum AttentionOption { kHeadNorms = 1, kRotary = 2, kKeyCenter = 4, kWholePrologue = 7, kSharpScores = 8 };
+enum AttentionOption {
+  kHeadNorms = 1,
+  kRotary = 2,
+  kKeyCenter = 4,
+  kWholePrologue = 7,
+  kSharpScores = 8,
+  kStaticScales = 16
+};
 
 struct Token {
   int64_t slot, position;
@@ -113,6 +120,7 @@ class AttentionTrial {
 
  private:
   static constexpr ElementType kF32 = ElementType::f32;
+  static constexpr double kLimits[] = {0.75, 1, 1.5, 0.25};  // of keys, then values; some clamp
 
   void add_prologue() {
     const int64_t width = test_.width, half = width / 2;
@@ -130,8 +138,11 @@ class AttentionTrial {
       });
     }
     if (test_.has(kKeyCenter)) {
-      step_.key_center =
-          trial_.input("key center", kF32, {test_.kv_heads, width}, [&](int64_t) { return random_.uniform() / 2; });
+      step_.static_scales = test_.has(kStaticScales) && test_.type == ElementType::i8;
+      const int64_t centers = test_.kv_heads * width, limits = step_.static_scales ? 2 * test_.kv_heads : 0;
+      step_.key_center = trial_.input("key center", kF32, {centers + limits}, [&](int64_t index) {
+        return index < centers ? random_.uniform() / 2 : kLimits[(index - centers) % 4];
+      });
     }
   }
 
@@ -180,7 +191,7 @@ class AttentionTrial {
   // Of a query or a key, as a share of the length of the pair of channels that turn together.
   double prologue_error() const { return (test_.has(kHeadNorms) ? norm_error(test_.width) : 0) + 4 * kRounding; }
 
-  // Values are stored as they come, clear of ties. A key's error may tip its rounding.
+  // Values are stored as they come, clear of ties unless their scale is static. A key's error may tip its rounding.
   Status compare_vector(const Image& actual, const Image& expected, const CachedVector& vector, bool key) const {
     const auto read = [](const Image& image, ElementType type, int64_t offset) {
       return reference::read_element(type, image.data() + offset, 0);
@@ -195,7 +206,7 @@ class AttentionTrial {
     for (int64_t i = 0; i < lane_.width; ++i) {
       const double value = read(expected, test_.type, vector.channel(i));
       const double step = test_.type == ElementType::f16 ? std::max(std::fabs(value) * 0x1p-10, 0x1p-24) : 0;
-      const double tolerance = !key || i >= test_.width ? 0 : codes ? 1 : drift + step;
+      const double tolerance = (!key && !step_.static_scales) || i >= test_.width ? 0 : codes ? 1 : drift + step;
       INGOT_TRY(compare_value(read(actual, test_.type, vector.channel(i)), value, tolerance).at("channel ", i));
     }
     if (!codes) return {};
@@ -247,6 +258,8 @@ std::vector<AttentionCase> attention_cases() {
       {"prefill in a window", 1, 2, 16, chunk(1, 5, 70), 80, kRotary, 9},
       {"prefill of the widest heads", 1, 8, 256, chunk(0, 3, 14), 17, kWholePrologue},
       {"interleaved slots", 2, 2, 48, mixed, 64, kWholePrologue, 0, 4},
+      {"decode with static scales", 2, 2, 24, {{0, 31}}, 32, kWholePrologue | kStaticScales},
+      {"prefill with static scales", 3, 1, 64, chunk(1, 3, 11), 32, kKeyCenter | kStaticScales},
       {"two chunks", 1, 3, 32, two_chunks, 64},
       {"a cache above 256 KiB", 3, 2, 64, {{7, 150}, {0, 9}, {3, 77}, {7, 151}, {4, 0}}, 160, kRotary, 0, 8},
       {"tokens above 256 KiB", 2, 8, 64, chunk(1, 0, 70), 70, kRotary, 3},

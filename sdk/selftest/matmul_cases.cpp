@@ -12,7 +12,7 @@ namespace {
 
 using Type = ElementType;
 
-enum MatMulOption { kNorm = 1, kBias = 2, kGate = 4, kResidual = 8, kEveryOption = 15 };
+enum MatMulOption { kNorm = 1, kBias = 2, kGate = 4, kResidual = 8, kEveryOption = 15, kFactors = 16, kCodes = 32 };
 
 enum class Data {
   random,
@@ -29,19 +29,22 @@ struct MatMulCase {
   int options = 0;
   Data data = Data::random;
   Epilogue epilogue = Epilogue::none;
+  Coding coding = {};
 
   bool has(MatMulOption option) const { return (options & option) != 0; }
   int64_t weight_rows() const { return has(kGate) ? 2 * round_up(width, kPanelRows) : width; }
 
   std::string name() const {
     constexpr const char* kData[] = {"", ", extreme codes", ", tiny blocks", ", not finite", ", whole numbers"};
-    return concat("matmul/", name_of(type),
+    return concat("matmul/", coding.bits == 4 ? "i4" : name_of(type),
+                  coding.group == 0 ? "" : concat(" in groups of ", coding.group),
+                  coding.zero_points ? " with zero points" : "",
                   block == 0           ? ""
                   : block == kWholeRow ? " by int8 rows"
                                        : concat(" by int8 blocks of ", block),
-                  ", M ", rows, " K ", depth, " N ", width, has(kNorm) ? " norm" : "", has(kBias) ? " bias" : "",
-                  has(kGate) ? " gate" : "", has(kResidual) ? " residual" : "", kData[static_cast<int>(data)],
-                  suffix_of(epilogue));
+                  ", M ", rows, " K ", depth, " N ", width, has(kNorm) ? " norm" : "", has(kFactors) ? " factors" : "",
+                  has(kCodes) ? " codes" : "", has(kBias) ? " bias" : "", has(kGate) ? " gate" : "",
+                  has(kResidual) ? " residual" : "", kData[static_cast<int>(data)], suffix_of(epilogue));
   }
 };
 
@@ -51,11 +54,11 @@ class MatMulTrial {
     constexpr ElementType f32 = ElementType::f32;
     const auto noise = [&](int64_t) { return random_.uniform(); };
     step_ = {.norm_epsilon = 0.01F, .activation_block = test.block, .gate = test.has(kGate) ? Gate::silu : Gate::none};
-    if (test.has(kNorm)) {
-      step_.norm = trial_.input("norm", f32, {test.depth},
-                                [&](int64_t k) { return random_.uniform(0.5, 1.5) * (k % 3 == 0 ? -1 : 1); });
+    if (test.has(kNorm) || test.has(kFactors)) {
+      (test.has(kNorm) ? step_.norm : step_.factors) = trial_.input(
+          "norm", f32, {test.depth}, [&](int64_t k) { return random_.uniform(0.5, 1.5) * (k % 3 == 0 ? -1 : 1); });
     }
-    add_input();
+    test.has(kCodes) ? add_codes() : add_input();
     add_weights();
     if (test.has(kBias)) step_.bias = trial_.input("bias", f32, {test.weight_rows()}, noise);
     if (test.has(kResidual)) step_.residual = trial_.input("residual", f32, {test.rows, test.width}, noise);
@@ -74,7 +77,10 @@ class MatMulTrial {
     double value = 0, error = 0;
   };
 
-  double norm_weight(int64_t k) const { return test_.has(kNorm) ? trial_.get(step_.norm, k) : 1; }
+  double norm_weight(int64_t k) const {
+    const TensorId id = std::max(step_.norm, step_.factors);
+    return id == format::kNoTensor ? 1 : trial_.get(id, k);
+  }
 
   double block_size(int64_t row, int64_t block, bool last) {
     constexpr double kTiny[] = {0, 1e-20, 1e-39, 1};
@@ -111,24 +117,37 @@ class MatMulTrial {
     }
   }
 
+  void add_codes() {
+    step_.input = trial_.input("input", ElementType::i8, {test_.rows, test_.depth}, [&](int64_t index) {
+      const bool extreme = test_.data == Data::extreme_codes;
+      return x_.emplace_back(!extreme                                ? random_.between(-128, 127)
+                             : index < test_.depth || random_.coin() ? -128
+                                                                     : 127);
+    });
+  }
+
   // Sized so that sums are near 1, where the gate bends and the bias counts.
   void add_weights() {
-    const bool codes = test_.type == ElementType::i8;
-    const double size = 1 / std::sqrt(static_cast<double>(test_.depth));
-    std::vector<double> scales(round_up(test_.weight_rows(), kPanelRows));
-    for (int64_t row = 0; row < test_.weight_rows(); ++row) {
-      scales[row] = test_.data == Data::whole_numbers ? 1 : random_.uniform(0.5, 1.5) * size / 127;
+    const double size = (test_.has(kCodes) ? 1.0 / 64 : 1) / std::sqrt(static_cast<double>(test_.depth));
+    if (test_.type != ElementType::i8) {
+      step_.weights = trial_.panels("weights", test_.type, test_.weight_rows(), test_.depth,
+                                    [&](int64_t, int64_t) { return weights_.emplace_back(random_.uniform() * size); });
+      return;
     }
-    step_.weights = trial_.panels("weights", test_.type, test_.weight_rows(), test_.depth, [&](int64_t row, int64_t) {
-      double value = codes ? static_cast<double>(random_.between(-128, 127)) : random_.uniform() * size;
-      if (test_.data == Data::extreme_codes) value = row == 0 || (row > 1 && random_.coin()) ? -128 : 127;
-      weights_.push_back(codes ? value * scales[row] : value);
-      return value;
-    });
-    if (!codes) return;
-    const TensorId id = trial_.add("scales", ElementType::f32, format::Role::weight, {std::ssize(scales)});
-    std::copy(scales.begin(), scales.end(), reinterpret_cast<float*>(trial_.data(id)));
-    trial_.tensor(step_.weights).scales = id;
+    const int top = (1 << (test_.coding.bits - 1)) - 1;
+    const auto code = [&](int64_t row) {
+      if (test_.data != Data::extreme_codes) return static_cast<int>(random_.between(-top - 1, top));
+      return row == 0 || (row > 1 && random_.coin()) ? -top - 1 : top;
+    };
+    const auto group = [&] {
+      const bool whole = test_.data == Data::whole_numbers;
+      const double scale =
+          whole ? 1 : random_.uniform(0.5, 1.5) * size / top * (test_.coding.group == 0 ? 1 : random_.sign());
+      const double zero_point = static_cast<double>(random_.between(-2 * top, 2 * top)) / 4;
+      if (test_.coding.zero_points) largest_offset_ = std::max(largest_offset_, std::fabs(scale * zero_point));
+      return std::pair(scale, whole ? std::floor(zero_point) : zero_point);
+    };
+    step_.weights = trial_.codes(test_.coding, test_.weight_rows(), test_.depth, code, group, weights_);
   }
 
   Estimate product(int64_t row, int64_t weight_row) const {
@@ -137,7 +156,7 @@ class MatMulTrial {
     double sum = bias, magnitude = 0;
     for (int64_t k = 0; k < test_.depth; ++k) {
       sum += x[k] * weights[k];
-      magnitude += std::fabs(x[k] * weights[k]);
+      magnitude += std::fabs(x[k]) * (std::fabs(weights[k]) + 2 * largest_offset_);
     }
     // Four more roundings: two in a block's scale, one in the row's, and one for the bias.
     const double share = sum_error(test_.depth) + (test_.has(kNorm) ? norm_error(test_.depth) : 0) + 4 * kRounding;
@@ -173,7 +192,46 @@ class MatMulTrial {
   Trial trial_;
   format::MatMul step_;
   std::vector<double> x_, weights_;  // after the norm; times their scales
+  double largest_offset_ = 0;        // a zero point times its scale: codes are summed before it is taken off
 };
+
+void add_grouped_cases(std::vector<MatMulCase>& tests) {
+  const auto add = [&](Coding coding, bool codes, int64_t rows, int64_t depth, int64_t width, int options = 0,
+                       Data data = Data::random) {
+    tests.push_back({Type::i8, codes ? coding.group : 0, rows, depth, width, options, data, Epilogue::none, coding});
+  };
+  for (const int bits : {4, 8}) {
+    for (const bool codes : {false, true}) {
+      for (const int64_t rows : {1, 2, 4, 13}) {
+        add({bits, 32, rows % 2 == 0}, codes, rows, 97, 37, kEveryOption);
+        add({bits, 64, rows % 2 == 1}, codes, rows, 200, 67, kFactors);
+      }
+      for (const int64_t rows : {1, 7}) {
+        add({bits, 128, true}, codes, rows, 2309, 19, kNorm);
+        add({bits, 256}, codes, rows, 300, 17);
+        add({bits, 32, true}, codes, rows, 512, 19, 0, Data::extreme_codes);
+        add({bits, 64}, codes, rows + 2, 100, 19, 0, Data::not_finite);
+      }
+      add({bits, 32}, codes, 1, 1, 1);
+      add({bits, 64, true}, codes, 133, 333, 141, kBias);      // several tiles each way
+      add({bits, 32, true}, codes, codes ? 1 : 5, 259, 1709);  // weights above 256 KiB
+    }
+    for (const int64_t rows : {1, 13}) add({bits, 64, true}, true, rows, 509, 35, 0, Data::whole_numbers);
+  }
+  for (const int64_t rows : {1, 4, 13}) {
+    add({4, 64, rows == 4}, true, rows, 201, 37, kCodes | kBias | kGate);
+    add({4, 32}, true, rows, 512, 19, kCodes, Data::extreme_codes);
+  }
+}
+
+void add_code_cases(std::vector<MatMulCase>& tests) {
+  for (const int64_t rows : {1, 2, 4, 13}) {
+    tests.push_back({Type::i8, kWholeRow, rows, 2309, 21, kCodes | kBias | kGate | kResidual});
+    tests.push_back({Type::i8, kWholeRow, rows, 512, 67, kCodes, Data::extreme_codes});
+    tests.push_back({Type::i8, kWholeRow, rows, 1021, 35, kCodes, Data::whole_numbers});
+  }
+  tests.push_back({Type::i8, kWholeRow, 523, 521, 5, kCodes, Data::random, Epilogue::relu});  // above 256 KiB
+}
 
 std::vector<MatMulCase> matmul_cases() {
   std::vector<MatMulCase> tests;
@@ -193,7 +251,7 @@ std::vector<MatMulCase> matmul_cases() {
     for (const int64_t rows : {4, 17}) tests.push_back({type, block, rows, 100, 19, 0, Data::not_finite});
   }
   for (const int64_t rows : {1, 13}) {
-    for (const int option : {kNorm, kBias, kGate, kResidual}) {
+    for (const int option : {kNorm, kFactors, kBias, kGate, kResidual}) {
       tests.push_back({Type::f32, 0, rows, 45, 37, option});
       tests.push_back({Type::i8, 64, rows, 145, 37, option});
     }
@@ -236,6 +294,8 @@ std::vector<MatMulCase> matmul_cases() {
   tests.push_back({Type::f16, 0, 1, 16411, 3, kNorm});
   tests.push_back({Type::i8, 64, 1, 40009, 3, kNorm});
   tests.push_back({Type::i8, 64, 9, 16411, 3, kNorm});
+  add_grouped_cases(tests);
+  add_code_cases(tests);
   return tests;
 }
 

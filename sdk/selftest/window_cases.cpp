@@ -71,7 +71,15 @@ std::vector<Frame> awkward_frames() {
           {"three axes", 2, {{4, 2, 1, 0}, {5, 3, 1, 1, 2}, {6, 2, 0, 1, 1, 2}}}};
 }
 
-enum ConvOption { kWithBias = 1, kWithResidual = 2, kBoth = 3, kNan = 4, kRowMajor = 8, kDepthwise = 16 };
+enum ConvOption {
+  kWithBias = 1,
+  kWithResidual = 2,
+  kBoth = 3,
+  kNan = 4,
+  kRowMajor = 8,
+  kDepthwise = 16,
+  kOfCodes = 32
+};
 
 struct ConvCase {
   Frame frame;
@@ -88,7 +96,7 @@ struct ConvCase {
     return concat("conv/", frame.name, ", ",
                   has(kDepthwise) ? concat("depthwise ", groups)
                                   : concat(groups, " of ", channels, " to ", columns, " ", name_of(type)),
-                  has(kRowMajor) ? " row-major" : "", has(kWithBias) ? " bias" : "",
+                  has(kOfCodes) ? " by codes" : "", has(kRowMajor) ? " row-major" : "", has(kWithBias) ? " bias" : "",
                   has(kWithResidual) ? " residual" : "", has(kNan) ? " NaN" : "", suffix_of(epilogue));
   }
 };
@@ -121,9 +129,13 @@ Status check_conv(backends::Device& device, const ConvCase& test) {
                     .groups = test.groups,
                     .depthwise = test.has(kDepthwise),
                     .epilogue = program_of(test.epilogue, test.has(kWithResidual))};
-  step.input = trial.input("input", Type::f32, test.frame.shape(test.groups * test.channels, false),
-                           [&](int64_t i) { return test.has(kNan) && i % 499 == 0 ? NAN : noise(i); });
-  step.weights = add_weights(trial, test, random, 1 / root);
+  const bool codes = test.has(kOfCodes);
+  step.input = trial.input(
+      "input", codes ? Type::i8 : Type::f32, test.frame.shape(test.groups * test.channels, false), [&](int64_t i) {
+        return codes ? static_cast<double>(random.between(-128, 127)) : test.has(kNan) && i % 499 == 0 ? NAN : noise(i);
+      });
+  step.weights = add_weights(trial, test, random, 1 / root / (codes ? 128 : 1));
+  if (codes) step.outside_code = test.channels % 2 == 0 ? -128 : 37;
   if (test.has(kWithBias)) step.bias = trial.input("bias", Type::f32, {result.back()}, noise);
   if (test.has(kWithResidual)) step.residual = trial.input("residual", Type::f32, result, noise);
   step.output = trial.output("output", Type::f32, result);
@@ -140,10 +152,15 @@ std::vector<ConvCase> conv_cases() {
     tests.push_back({frame, 1, 3, 17, kWithBias});
     tests.push_back({frame, 2, 20, 16, kBoth});
     tests.push_back({frame, 19, 1, 1, kDepthwise | kWithBias});
+    for (const int64_t channels : {3, 20})
+      tests.push_back({frame, 1, channels, 17, kOfCodes | kWithBias, Epilogue::none, Type::i8});
   }
   for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::i8})
     tests.push_back({padded(), 3, 7, 21, kWithBias, Epilogue::none, type});
   tests.push_back({padded(), 1, 37, 67, kBoth, Epilogue::relu, Type::i8});
+  tests.push_back({pointwise(), 1, 7, 67, kOfCodes | kBoth, Epilogue::relu, Type::i8});
+  tests.push_back({padded(), 1, 37, 19, kOfCodes | kBoth, Epilogue::gelu, Type::i8});
+  tests.push_back({large(), 1, 61, 3, kOfCodes, Epilogue::none, Type::i8});
   tests.push_back({uneven(), 3, 5, 7, kRowMajor | kWithBias});
   tests.push_back({padded(), 1, 8, 35, kRowMajor});
   tests.push_back({padded(), 5, 1, 2, kWithBias});

@@ -8,6 +8,10 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tests.bench import peer_build
 
@@ -51,9 +55,9 @@ def _log_errors(level: int, text: bytes, _: object) -> None:
 
 
 class Peer:
-    """A checkpoint in Q8_0, by llama.cpp's own converter. The GGUF file is written to `scratch`."""
+    """A checkpoint as llama.cpp's own converter and quantizer make it. The GGUF files are written to `scratch`."""
 
-    def __init__(self, checkpoint: Path, scratch: Path) -> None:
+    def __init__(self, checkpoint: Path, scratch: Path, quant: str = "q8_0") -> None:
         os.environ["LLAMA_CPP_LIB_PATH"] = str(peer_build.build_library())
         sys.path.insert(0, str(peer_build.BINDINGS))
         import llama_cpp
@@ -65,9 +69,15 @@ class Peer:
         self.system_info: str = llama_cpp.llama_print_system_info().decode()
         self._require_vector_instructions()
 
-        self.file = scratch / "q8_0.gguf"
-        converter = peer_build.SOURCE / "convert_hf_to_gguf.py"
-        peer_build.run_quietly(sys.executable, converter, checkpoint, "--outtype", "q8_0", "--outfile", self.file)
+        source, self.file = scratch / "f32.gguf", scratch / f"{quant}.gguf"
+        if not source.exists():
+            converter = peer_build.SOURCE / "convert_hf_to_gguf.py"
+            peer_build.run_quietly(sys.executable, converter, checkpoint, "--outtype", "f32", "--outfile", source)
+        options = llama_cpp.llama_model_quantize_default_params()
+        if self.file != source:
+            options.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{quant.upper()}")
+            if llama_cpp.llama_model_quantize(bytes(source), bytes(self.file), ctypes.byref(options)) != 0:
+                raise SystemExit(f"llama.cpp cannot make {self.file}")
         self._model = llama_cpp.llama_model_load_from_file(bytes(self.file), llama_cpp.llama_model_default_params())
         if not self._model:
             raise SystemExit(f"llama.cpp cannot load {self.file}")
@@ -80,10 +90,8 @@ class Peer:
                 f" Remove {peer_build.FOLDER}, and run again with a compiler that knows this CPU."
             )
 
-    def measure(self, settings: Settings, threads: int, prompt_tokens: int, new_tokens: int) -> Speed | None:
-        """Times a prompt, and then single tokens after it. Returns None if the settings don't suit the model."""
-        api = self._api
-        options = api.llama_context_default_params()
+    def _open_context(self, settings: Settings, threads: int, prompt_tokens: int, new_tokens: int) -> Any:
+        options = self._api.llama_context_default_params()
         options.n_ctx = prompt_tokens + new_tokens
         options.n_batch = prompt_tokens
         options.n_ubatch = settings.batch
@@ -91,7 +99,28 @@ class Peer:
         options.flash_attn_type = int(settings.flash_attention)
         options.type_k = options.type_v = GGML_TYPES[settings.cache]
         options.no_perf = True
-        context = api.llama_init_from_model(self._model, options)
+        return self._api.llama_init_from_model(self._model, options)
+
+    def logits(self, settings: Settings, threads: int, ids: list[int]) -> NDArray[np.float32]:
+        """For every token."""
+        api = self._api
+        context, batch = self._open_context(settings, threads, len(ids), 0), api.llama_batch_init(len(ids), 0, 1)
+        batch.n_tokens = len(ids)
+        for index, token in enumerate(ids):
+            batch.token[index], batch.pos[index], batch.logits[index] = token, index, True
+            batch.n_seq_id[index], batch.seq_id[index][0] = 1, 0
+        if not context or api.llama_decode(context, batch) != 0:
+            raise SystemExit(f"llama_decode failed with {settings}")
+        vocabulary = api.llama_vocab_n_tokens(api.llama_model_get_vocab(self._model))
+        logits = np.array(np.ctypeslib.as_array(api.llama_get_logits(context), (len(ids), vocabulary)), np.float32)
+        api.llama_batch_free(batch)
+        api.llama_free(context)
+        return logits
+
+    def measure(self, settings: Settings, threads: int, prompt_tokens: int, new_tokens: int) -> Speed | None:
+        """Times a prompt, and then single tokens after it. Returns None if the settings don't suit the model."""
+        api = self._api
+        context = self._open_context(settings, threads, prompt_tokens, new_tokens)
         if not context:
             return None
 

@@ -88,7 +88,9 @@ TEST_CASE("every precision stays close to f32, and none is f32 in disguise") {
       INFO(preset.name);
       // Each of some twenty roundings on the way adds its variance, which is a twelfth of its step squared.
       const ElementType type = *preset.precision.weights;
-      const double step = type == ElementType::i8 ? 4.0 / 127 : type == ElementType::bf16 ? 0x1p-7 : 0x1p-10;
+      const double step = type == ElementType::i8     ? 4.0 / ((1 << (preset.precision.bits - 1)) - 1)
+                          : type == ElementType::bf16 ? 0x1p-7
+                                                      : 0x1p-10;
       const double divergence =
           mean_divergence(exact, reference_logits(CompiledModel(graph, preset.precision), text, spec.vocabulary));
       CHECK(divergence <= 20 * step * step / 12);

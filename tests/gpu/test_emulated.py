@@ -55,7 +55,7 @@ def test_auto_moves_on_from_a_gpu_that_we_carry_no_code_for(ingot, emulate, targ
 def test_selftest_counts_its_cases(ingot, emulated_device):
     findings = json.loads(ingot("selftest", "--device", emulated_device, "--only", "M 1 K 1 N 1", "--json").stdout)
     assert findings["device"].startswith(emulated_device)
-    assert (findings["families"], findings["failures"]) == ({"matmul": {"passed": 5, "failed": 0}}, [])
+    assert (findings["families"], findings["failures"]) == ({"matmul": {"passed": 9, "failed": 0}}, [])
     assert "no case has" in ingot.refuses("selftest", "--device", emulated_device, "--only", "no such case")
 
 

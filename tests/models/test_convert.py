@@ -23,7 +23,7 @@ def output(tmp_path):
     assert {file.name: file.read_bytes() for file in path.parent.iterdir()} == {path.name: b"an earlier model"}
 
 
-@pytest.mark.parametrize("quant", PRECISIONS)
+@pytest.mark.parametrize("quant", [*PRECISIONS, "w4a16", "w4a8c8"])
 def test_converting_twice_gives_the_same_bytes(ingot, converted, tiny, editable, tmp_path, quant):
     again = ingot.convert(editable("padded_vocabulary"), tmp_path / "again.ingot", quant)
     assert again.read_bytes() == converted(tiny("padded_vocabulary"), quant).read_bytes()
@@ -58,14 +58,26 @@ def test_a_full_disk_leaves_the_output_alone(ingot, tiny, output):
     assert "File too large" in ingot.refuses(*arguments, preexec_fn=limit_file_size)
 
 
-@pytest.mark.parametrize("quant", ["f32", "w8a8c8"])
-def test_weights_stream_through_less_memory_than_they_take(ingot, real, tmp_path, quant):
-    most = 100_000_000  # RLIMIT_DATA counts private memory, and not the mapped checkpoint
+@pytest.mark.parametrize(
+    ("options", "most"),
+    [("--quant f32", 100_000_000), ("--plain-rounding --no-report", 100_000_000), ("", 135_000_000)],
+)
+def test_weights_stream_through_less_memory_than_they_take(ingot, real, tmp_path, options, most):
+    """RLIMIT_DATA counts private memory, and not the mapped checkpoint. It counts each thread's stack."""
 
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (most, most))
 
-    ingot("convert", real.folder, "--quant", quant, "-o", tmp_path / "model.ingot", preexec_fn=limit_memory)
+    ingot(
+        "convert",
+        real.folder,
+        *options.split(),
+        "--threads",
+        2,
+        "-o",
+        tmp_path / "model.ingot",
+        preexec_fn=limit_memory,
+    )
     assert (tmp_path / "model.ingot").stat().st_size > most
 
 

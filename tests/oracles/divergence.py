@@ -13,3 +13,9 @@ def mean_kl(reference_logits: NDArray[np.float32], logits: NDArray[np.float32]) 
     """KL(reference || model) in nats, averaged over the rows."""
     reference, model = _log_softmax(reference_logits), _log_softmax(logits)
     return float((np.exp(reference) * (reference - model)).sum(axis=-1).mean())
+
+
+def mean_cosine(expected: NDArray[np.float32], actual: NDArray[np.float32]) -> float:
+    """Averaged over the rows."""
+    a, b = expected.astype(np.float64), actual.astype(np.float64)
+    return float(((a * b).sum(axis=-1) / np.sqrt((a * a).sum(axis=-1) * (b * b).sum(axis=-1))).mean())

@@ -112,12 +112,11 @@ Status check_with_epilogue(const Step& step, const Region& output, const Toleran
 class RowBounds {
  public:
   RowBounds(const kernels::MatMulStep& step, int64_t row) : step_(step) {
-    const float* input = step.input.as<float>() + row * step.depth;
-    x_.assign(input, input + step.depth);
-    if (step.norm) reference::rms_norm(x_, step.norm.as<float>(), step.norm_epsilon);
+    x_ = reference::input_row(step, row);
     const double prologue = (step.norm ? norm_error(step.depth) : 0) + 4 * kRounding;
     for (const double value : x_) errors_.push_back(std::fabs(value) * (prologue + sum_error(step.depth)));
-    for (int64_t first = 0; step.activation_block != 0 && first < step.depth; first += step.activation_block) {
+    for (int64_t first = 0; step.activation_block != 0 && !step.takes_codes && first < step.depth;
+         first += step.activation_block) {
       const std::span block =
           std::span(x_).subspan(first, std::min<int64_t>(step.activation_block, step.depth - first));
       const std::vector<double> before(block.begin(), block.end());
@@ -142,14 +141,18 @@ class RowBounds {
  private:
   // The magnitude, and its error.
   std::pair<double, double> product(int64_t weight_row) const {
-    const Panels panels = step_.panels();
-    const double scale = step_.scales ? step_.scales.as<float>()[weight_row] : 1;
-    double sum = step_.bias ? step_.bias.as<float>()[weight_row] : 0, error = kUlp * std::fabs(sum);
+    const std::vector<double> weights = reference::weight_row(step_, weight_row);
+    double sum = step_.bias ? step_.bias.as<float>()[weight_row] : 0, error = kUlp * std::fabs(sum), offset = 0;
     for (int64_t k = 0; k < step_.depth; ++k) {
-      const int64_t at = panel_index(weight_row, k, panels.words, panels.per_word);
-      const double weight = scale * reference::read_element(step_.weight_type, step_.weights.as<std::byte>(), at);
-      sum += x_[k] * weight;
-      error += errors_[k] * std::fabs(weight);
+      if (step_.coding.zero_points && k % step_.coding.group == 0) {  // codes are summed before it is taken off
+        const int64_t at = step_.coding.scale_index(weight_row, k, step_.panels());
+        const auto stored = [&](int64_t i) {
+          return reference::read_element(ElementType::f16, step_.scales.as<std::byte>(), i);
+        };
+        offset = std::fabs(stored(at) * stored(at + kPanelRows));
+      }
+      sum += x_[k] * weights[k];
+      error += errors_[k] * std::fabs(weights[k]) + 2 * offset * std::fabs(x_[k]) * sum_error(step_.depth);
     }
     return {std::fabs(sum), error};
   }
@@ -223,6 +226,12 @@ Status check(const kernels::ProductStep& step, double& /*largest*/) {
                         (step.scales ? largest_in(step.scales) : 1);
   return check_with_epilogue(step, step.output.region,
                              at_most(error_of_sum(step.depth(), largest_in(step.left.region) * weight, step.bias)));
+}
+
+Status check(const kernels::CodeConvStep& step, double& /*largest*/) {
+  const kernels::MatMulStep& product = step.product;
+  const double error = error_of_sum(product.depth, 128 * 128 * largest_in(product.scales), product.bias);
+  return check_within(step, ElementType::f32, product.output, at_most(error));
 }
 
 // A mask is taken to leave a key no weight, or else to be no larger than a score.

@@ -47,6 +47,25 @@ inline Ints dot(Ints sums, const DotWeights& weights, Words activations) {
   return sums + reinterpret_cast<Ints>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 }
 
+// An activation of -128 has no opposite, so here both operands are widened to 16 bits.
+struct FullWeights {
+  __m256i even, odd;
+};
+inline FullWeights prepare_full_dot(Words bytes) {
+  return {_mm256_srai_epi16(_mm256_slli_epi16(bits(bytes), 8), 8), _mm256_srai_epi16(bits(bytes), 8)};
+}
+inline Ints dot(Ints sums, const FullWeights& weights, Words activations) {
+  const FullWeights x = prepare_full_dot(activations);
+  return sums + reinterpret_cast<Ints>(_mm256_madd_epi16(weights.even, x.even)) +
+         reinterpret_cast<Ints>(_mm256_madd_epi16(weights.odd, x.odd));
+}
+
+inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
+  const __m256i pairs =
+      _mm256_add_epi16(_mm256_maddubs_epi16(bits(low), bits(early)), _mm256_maddubs_epi16(bits(high), bits(late)));
+  return sums + reinterpret_cast<Ints>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+
 #include "kernels/cpu/vector/kernels.inc"
 
 }  // namespace ingot::kernels::cpu::avx2

@@ -30,6 +30,7 @@ constexpr int32_t kDotOffset = 128;
 using DotWeights = Words;
 
 inline DotWeights prepare_dot(Words weights) { return weights ^ 0x80808080U; }
+inline DotWeights prepare_full_dot(Words weights) { return prepare_dot(weights); }
 
 #ifdef INGOT_DOT_TARGET
 INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
@@ -37,6 +38,9 @@ INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
 inline Ints dot(Ints sums, DotWeights weights, Words activations) {
   return reinterpret_cast<Ints>(_mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sums), reinterpret_cast<__m512i>(weights),
                                                     reinterpret_cast<__m512i>(activations)));
+}
+inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
+  return dot(dot(sums, low, early), high, late);
 }
 #ifdef INGOT_DOT_TARGET
 INGOT_END_TARGET

@@ -34,7 +34,7 @@ inline Ints load_bytes(const std::byte* from) {
   return __builtin_convertvector(load<Bytes>(from), Ints);
 }
 
-// Products of 16-bit lanes. Two of them still fit 16 bits: 2 * 128 * 127.
+// Products of 16-bit lanes. The opposite of a sum of two still fits 16 bits.
 using Shorts = int16_t __attribute__((vector_size(16)));
 using UnsignedShorts = uint16_t __attribute__((vector_size(16)));
 constexpr int32_t kDotOffset = 0;
@@ -50,8 +50,13 @@ inline DotWeights prepare_dot(Words bytes) {
 
 inline Ints dot(Ints sums, const DotWeights& weights, Words activations) {
   const DotWeights x = prepare_dot(activations);
-  const auto pairs = reinterpret_cast<Words>(weights.even * x.even + weights.odd * x.odd);
-  return sums + (reinterpret_cast<Ints>(pairs << 16) >> 16) + (reinterpret_cast<Ints>(pairs) >> 16);
+  const auto pairs = reinterpret_cast<Words>(-(weights.even * x.even) - weights.odd * x.odd);
+  return sums - (reinterpret_cast<Ints>(pairs << 16) >> 16) - (reinterpret_cast<Ints>(pairs) >> 16);
+}
+
+inline DotWeights prepare_full_dot(Words weights) { return prepare_dot(weights); }
+inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
+  return dot(dot(sums, prepare_dot(low), early), prepare_dot(high), late);
 }
 
 #include "kernels/cpu/vector/kernels.inc"

@@ -18,6 +18,11 @@ inline Ints dot(Ints sums, DotWeights weights, Words activations) {
   return vdotq_s32(sums, weights, bytes_of(activations));
 }
 
+inline DotWeights prepare_full_dot(Words weights) { return bytes_of(weights); }
+inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
+  return dot(dot(sums, bytes_of(low), early), bytes_of(high), late);
+}
+
 #include "kernels/cpu/vector/kernels.inc"
 
 }  // namespace ingot::kernels::cpu::neon_dotprod

@@ -23,14 +23,18 @@ inline std::byte* lane_of(const AttentionStep& step, int64_t token, int64_t kv_h
   return step.cache.as<std::byte>() + (step.slots.as<int32_t>()[token] * step.kv_heads + kv_head) * step.lane().bytes;
 }
 
-// Stores a key or a value as words that lie `stride` bytes apart.
-inline void store_in_cache(const AttentionStep& step, const float* x, std::byte* to, int64_t stride, std::byte* scale) {
+// Stores a key or a value as words that lie `stride` bytes apart. It has a limit if its scale is static.
+inline void store_in_cache(const AttentionStep& step, float* x, const float* limit, std::byte* to, int64_t stride,
+                           std::byte* scale) {
   const CacheLane lane = step.lane();
   int8_t codes[kMaxHeadWidth];
   uint16_t halves[kMaxHeadWidth];
   const void* words = x;
   if (step.cache_type == ElementType::i8) {
-    store(scale, quantize(x, lane.width, codes).scale);
+    for (int64_t i = 0; limit != nullptr && i < step.width; ++i) x[i] = within_limit(x[i], as_uint(*limit));
+    const uint32_t largest = larger(largest_magnitude(x, lane.width), limit != nullptr ? as_uint(*limit) : 0);
+    write_codes(x, lane.width, largest, codes);
+    store(scale, scale_for(largest));
     words = codes;
   } else if (step.cache_type == ElementType::f16) {
     for (int64_t i = 0; i < lane.width; ++i) halves[i] = narrow_f16(as_uint(x[i]));
@@ -52,11 +56,12 @@ inline void append(const AttentionStep& step, Range tokens) {
       if (const float* center = step.key_center.as<float>()) {
         for (int64_t i = 0; i < step.width; ++i) x[i] -= center[head * step.width + i];
       }
-      store_in_cache(step, x, base + panel_index(position, 0, lane.words, 1) * 4, 64,
+      const float* limits = step.static_scales ? step.limits(head) : nullptr;
+      store_in_cache(step, x, limits, base + panel_index(position, 0, lane.words, 1) * 4, 64,
                      base + lane.key_scales_offset + position * scale_bytes);
       weigh(step.qkv.as<float>() + token * step.qkv_width() + (step.heads + step.kv_heads + head) * step.width, nullptr,
             1, step.width, lane.width, x);
-      store_in_cache(step, x, base + lane.values_offset + position * lane.words * 4, 4,
+      store_in_cache(step, x, limits ? limits + 1 : nullptr, base + lane.values_offset + position * lane.words * 4, 4,
                      base + lane.value_scales_offset + position * scale_bytes);
     }
   }

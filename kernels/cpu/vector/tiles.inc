@@ -26,8 +26,16 @@ struct Tile {
   const float* scales = nullptr;
   const int32_t* code_sums = nullptr;
   int64_t blocks = 0, block_words = 0;
+  // For weights in groups, which are then the blocks.
+  const std::byte* group_scales = nullptr;
+  int64_t group_bytes = 0;  // of one panel's scales for a group
+
 
   int64_t row(int index) const { return index < row_count ? index : row_count - 1; }
+  const std::byte* scales_of(int index, int64_t group) const {
+    return group_scales + ((index < panel_count ? index : panel_count - 1) * blocks + group) * group_bytes;
+  }
+  bool has_zero_points() const { return group_bytes > 2 * kPanelRows; }
   const std::byte* panel(int index) const {
     return panels + (index < panel_count ? index : panel_count - 1) * words * 64;
   }
@@ -99,66 +107,3 @@ void multiply_floats(const Tile& tile) {
   if (tile.row_count <= 3) return float_tile<kType, 3>(tile);
   float_tile<kType, kFloatRows>(tile);
 }
-
-#ifdef INGOT_DOT_TARGET
-INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
-#endif
-
-// int32 sums over a block, then scaled into f32.
-template <int kRows>
-void integer_tile(const Tile& tile) {
-  constexpr int kPanels = panels_beside(kRows, kIntegerAccumulators), kVectors = kPanels * kPanelVectors;
-  const std::byte* x[kRows];
-  INGOT_UNROLL
-  for (int r = 0; r < kRows; ++r) x[r] = tile.rows + tile.row(r) * tile.row_bytes;
-  for (int first = 0; first < tile.panel_count; first += kPanels) {
-    const std::byte* panels[kPanels];
-    INGOT_UNROLL
-    for (int p = 0; p < kPanels; ++p) panels[p] = tile.panel(first + p);
-    Floats sums[kRows][kVectors] = {};
-    for (int64_t block = 0, word = 0; block < tile.blocks; ++block) {
-      Ints exact[kRows][kVectors];
-      INGOT_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        INGOT_UNROLL
-        for (int v = 0; v < kVectors; ++v)
-          exact[r][v] = Ints{} - kDotOffset * tile.code_sums[tile.row(r) * tile.blocks + block];
-      }
-      const int64_t end = std::min(word + tile.block_words, tile.words);
-      do {
-        DotWeights weights[kVectors];
-        INGOT_UNROLL
-        for (int p = 0; p < kPanels; ++p) prefetch_weights<kRows>(panels[p] + word * 64);
-        INGOT_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          weights[v] =
-              prepare_dot(load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words)));
-        }
-        INGOT_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const Words activations = Words{} + load<uint32_t>(x[r] + word * 4);
-          INGOT_UNROLL
-          for (int v = 0; v < kVectors; ++v) exact[r][v] = dot(exact[r][v], weights[v], activations);
-        }
-      } while (++word < end);
-      INGOT_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const Floats scale = splat(tile.scales[tile.row(r) * tile.blocks + block]);
-        INGOT_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(to_floats(exact[r][v]), scale, sums[r][v]);
-      }
-    }
-    store_sums(sums, tile.sums + first * kPanelRows, tile.sums_stride);
-  }
-}
-
-// For up to kIntegerRows rows.
-inline void multiply_integers(const Tile& tile) {
-  if (tile.row_count == 1) return integer_tile<1>(tile);
-  if (tile.row_count == 2) return integer_tile<2>(tile);
-  integer_tile<kIntegerRows>(tile);
-}
-
-#ifdef INGOT_DOT_TARGET
-INGOT_END_TARGET
-#endif

@@ -20,7 +20,11 @@ Parameters parameters_of(const dispatch::Dispatch& work) {
 
 std::string entry_name(const dispatch::Dispatch& work) {
   const auto type = [&](size_t index) { return name_of(static_cast<ElementType>(work.variant[index])); };
-  const auto product = [&] { return work.variant[1] != 0 ? "codes" : type(0); };
+  const auto product = [&] {
+    const bool codes = work.variant[1] != 0;
+    if (work.variant[0] < dispatch::kByteGroups) return concat(codes ? "codes" : type(0));
+    return concat(work.variant[0] == dispatch::kNibbles ? "nibbles" : "byte_groups", codes ? "_codes" : "");
+  };
   switch (work.kernel) {
     case Kernel::fused: return "ingot_fused";
     case Kernel::prepare_rows: return concat("ingot_prepare_rows_", type(2));
@@ -43,6 +47,7 @@ std::string entry_name(const dispatch::Dispatch& work) {
     case Kernel::sum_bags: return "ingot_sum_bags";
     case Kernel::repair_offsets: return "ingot_repair_offsets";
     case Kernel::finish_bags: return "ingot_finish_bags";
+    case Kernel::gather_patches: return "ingot_gather_patches";
   }
   return "";
 }

@@ -66,6 +66,12 @@ ConstantData ConstantData::generated(int64_t count, Generator generate) {
   return {source, count};
 }
 
+ConstantData ConstantData::coded(std::string name, int64_t rows, CodedMatrix matrix) {
+  const auto source = std::make_shared<Source>(Source{std::move(name), ElementType::f32, nullptr, {}, nullptr});
+  source->matrix = std::move(matrix);
+  return {source, rows * source->matrix.columns};
+}
+
 Result<const std::byte*> ConstantData::Source::bytes() const {
   if (produce && owned.empty()) {
     INGOT_ASSIGN(owned, produce());
@@ -73,10 +79,39 @@ Result<const std::byte*> ConstantData::Source::bytes() const {
   return produce ? owned.data() : data;
 }
 
+Status ConstantData::Source::read(int64_t first, std::span<float> values) const {
+  if (matrix.read) {
+    CodeRow row(matrix.coding.group, matrix.columns);
+    std::vector<float> exact(matrix.read_exactly ? matrix.columns : 0);
+    for (int64_t done = 0, count = 0; done < std::ssize(values); done += count) {
+      const int64_t column = (first + done) % matrix.columns;
+      count = std::min(matrix.columns - column, std::ssize(values) - done);
+      if (matrix.read_exactly) {
+        matrix.read_exactly((first + done) / matrix.columns, exact);
+        std::copy_n(&exact[column], count, &values[done]);
+        continue;
+      }
+      INGOT_TRY(matrix.read((first + done) / matrix.columns, row));
+      row.decode(column, values.subspan(done, count));
+    }
+    return {};
+  }
+  INGOT_ASSIGN(const std::byte* from, bytes());
+  if (from == nullptr) {
+    std::fill(values.begin(), values.end(), 0.0F);
+    return {};
+  }
+  from += first * element_bytes(type);
+  if (type == ElementType::f32) std::memcpy(values.data(), from, values.size_bytes());
+  if (type == ElementType::f16) widen<portable::widen_f16>(from, values);
+  if (type == ElementType::bf16) widen<portable::widen_bf16>(from, values);
+  return {};
+}
+
 ElementType ConstantData::exact_type() const {
   ElementType type = ElementType::invalid;
   for (const Run& run : runs_) {
-    if (run.source->data == nullptr && !run.source->produce && !run.source->generate) continue;
+    if (run.source->is_zeros()) continue;
     type = type == ElementType::invalid || type == run.source->exact_in ? run.source->exact_in : ElementType::f32;
   }
   return type == ElementType::invalid ? ElementType::f32 : type;
@@ -107,13 +142,7 @@ Status ConstantData::read(int64_t first, std::span<float> values, std::optional<
   for_each_piece(first, static_cast<int64_t>(values.size()),
                  [&](const auto& source, int64_t start, int64_t length, int64_t done) {
                    const std::span<float> to = values.subspan(done, length);
-                   const Result<const std::byte*> bytes = source->bytes();
-                   if (!bytes.ok()) status = bytes.status();
-                   if (!bytes.ok() || *bytes == nullptr) return std::fill(to.begin(), to.end(), 0.0F);
-                   const std::byte* from = *bytes + start * element_bytes(source->type);
-                   if (source->type == ElementType::f32) std::memcpy(to.data(), from, to.size_bytes());
-                   if (source->type == ElementType::f16) widen<portable::widen_f16>(from, to);
-                   if (source->type == ElementType::bf16) widen<portable::widen_bf16>(from, to);
+                   if (status.ok()) status = source->read(start, to);
                    if (limit && status.ok()) status = check_values(source->name, start, to, *limit);
                  });
   return status;
@@ -138,6 +167,35 @@ Status ConstantData::read_bytes(int64_t first, int64_t count, std::byte* to) con
     if (bytes.ok() && length > 0) std::memcpy(to + done * size, *bytes + start * size, length * size);
   });
   return status;
+}
+
+std::optional<Coding> ConstantData::coding(int64_t columns) const {
+  std::optional<Coding> joined;
+  for (const Run& run : runs_) {
+    const CodedMatrix& matrix = run.source->matrix;
+    if (columns == 0 || run.end % columns != 0) return std::nullopt;
+    if (run.source->is_zeros()) continue;
+    if (matrix.columns != columns || run.first % columns != 0 || (joined && joined->group != matrix.coding.group))
+      return std::nullopt;
+    const Coding before = joined.value_or(matrix.coding);
+    joined = {std::max(before.bits, matrix.coding.bits), before.group, before.zero_points || matrix.coding.zero_points};
+  }
+  return joined;
+}
+
+Status ConstantData::read_codes(int64_t row, CodeRow& to) const {
+  const int64_t columns = std::ssize(to.codes);
+  Status status;
+  for_each_piece(row * columns, columns, [&](const auto& source, int64_t start, int64_t, int64_t) {
+    if (source->is_zeros()) to = CodeRow(to.run, columns);
+    if (!source->is_zeros()) status = source->matrix.read(start / columns, to);
+  });
+  return status;
+}
+
+Status ConstantData::prepare() const {
+  for (const Run& run : runs_) INGOT_TRY(run.source->bytes().status());
+  return {};
 }
 
 void ConstantData::release() const {

@@ -10,6 +10,7 @@
 
 #include "model_format/element_type.hpp"
 #include "model_format/mapped_file.hpp"
+#include "sdk/converter/graph/codes.hpp"
 
 namespace ingot::converter {
 
@@ -34,6 +35,8 @@ class ConstantData {
   // Bytes that are made piece by piece as they are read, and never kept.
   using Generator = std::function<Status(int64_t first, std::span<std::byte> to)>;
   static ConstantData generated(int64_t count, Generator generate);
+  // They read as the floats that they stand for.
+  static ConstantData coded(std::string name, int64_t rows, CodedMatrix matrix);
   static ConstantData zeros(int64_t count);
 
   int64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }  // in elements
@@ -52,6 +55,13 @@ class ConstantData {
   // Of data that all has one type.
   Status read_bytes(int64_t first, int64_t count, std::byte* to) const;
 
+  // A coding that holds every row as it is, if they are all coded ones of this length, or zeros.
+  std::optional<Coding> coding(int64_t columns) const;
+  // Of data that has one.
+  Status read_codes(int64_t row, CodeRow& to) const;
+
+  // Computes what must be. Until release(), threads may then read at once.
+  Status prepare() const;
   // Frees what was computed, and lets the system drop the mapped pages that were read.
   void release() const;
 
@@ -66,8 +76,11 @@ class ConstantData {
     Producer produce = nullptr;
     ElementType exact_in = type;
     Generator generate = nullptr;
+    CodedMatrix matrix = {};
 
+    bool is_zeros() const { return data == nullptr && !produce && !generate && !matrix.read; }
     Result<const std::byte*> bytes() const;
+    Status read(int64_t first, std::span<float> values) const;
   };
   struct Run {
     std::shared_ptr<const Source> source;

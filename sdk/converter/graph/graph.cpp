@@ -40,6 +40,11 @@ void Node::for_each_dimension(const std::function<void(int)>& visit) const {
   }
 }
 
+std::optional<Coding> coding_of(const Node& node) {
+  if (!node.is<op::Constant>() || node.rank() != 2) return std::nullopt;
+  return node.as<op::Constant>()->data.coding(*node.shape[1].constant());
+}
+
 ValueId Graph::add(Node node) {
   node.origin = Origin::constants;
   node.for_each_dimension([&](int) { node.origin = Origin::sizes; });

@@ -49,6 +49,9 @@ struct Node {
   bool is_arithmetic() const { return is<op::Elementwise, op::Cast, op::Reduce, op::Count>(); }
   bool is_own_step() const;
   bool is_product() const { return is<op::MatMul, op::Conv>(); }
+  // Of one that is.
+  op::Product& product() { return is<op::Conv>() ? static_cast<op::Product&>(*as<op::Conv>()) : *as<op::MatMul>(); }
+  const op::Product& product() const { return const_cast<Node*>(this)->product(); }
   bool is_view() const { return !is_leaf() && !is_arithmetic() && !is_own_step(); }
   // Whether its elements are its input's, in the same order.
   bool only_reshapes() const;
@@ -57,6 +60,9 @@ struct Node {
   // Of its shape and its operation.
   void for_each_dimension(const std::function<void(int)>& visit) const;
 };
+
+// Of a constant matrix whose data is codes.
+std::optional<Coding> coding_of(const Node& node);
 
 // format::Condition, before its sizes have ids.
 struct Condition {

@@ -21,10 +21,11 @@ struct Input {};
 struct Cache {};  // state in the kv_cache layout, which one attention node updates
 struct Constant {
   ConstantData data;
-  // How the file will hold it. Float data as i8 is quantized, with a scale for each row.
+  // How the file will hold it. Float data as i8 is quantized, as `coding` says.
   ElementType stored_type = ElementType::invalid;
   Layout layout = Layout::row_major;
   bool may_be_infinite = false;  // as a mask may, and a weight may not
+  Coding coding = {};
 };
 
 // ---- Views: they only decide where a value is read, so every reader can have its own copy.
@@ -87,13 +88,17 @@ struct OwnStep {
 struct Product : OwnStep {
   enum Input { kInput, kWeights, kNorm, kBias, kResidual, kInputCount };
   std::shared_ptr<const FusedProgram> epilogue;
-  bool exact = false;  // it stands for a product of integers, so it is never quantized
+  // Its weights are stored as they are, and its activations as it says: it stands for a product of integers, or has
+  // been
+  // calibrated.
+  bool settled = false;
   bool operator==(const Product&) const = default;
 };
 struct MatMul : Product {
   float norm_epsilon = 0;
   int activation_block = 0;
   Gate gate = Gate::none;
+  bool only_factors = false;  // the norm input is format::MatMul::factors
   bool operator==(const MatMul&) const = default;
 };
 struct WindowAxis {
@@ -106,6 +111,7 @@ struct Conv : Product {  // it takes no norm
   std::vector<WindowAxis> axes;
   int groups = 1;
   bool depthwise = false;  // its weights then have a column for each channel
+  int8_t outside_code = 0;
   bool operator==(const Conv&) const = default;
 };
 struct Window : OwnStep {
@@ -120,6 +126,7 @@ struct Attention : OwnStep {
   int window = 0;
   Dim span;
   float norm_epsilon = 0;
+  bool static_scales = false;
   bool operator==(const Attention&) const = default;
 };
 struct BatchMatMul : OwnStep {};  // left, right

@@ -143,4 +143,19 @@ Result<Graph> build_decoder(const DecoderSpec& spec, int64_t context, const Find
   return DecoderBuilder(spec, context, find_weight).build();
 }
 
+Result<Imported> import_decoder(const DecoderSpec& spec, const ImportedText& text, std::optional<int64_t> max_context,
+                                const FindWeight& find_weight) {
+  constexpr int64_t kDefaultContext = 4096;
+  Imported imported{
+      .metadata = {{"ingot.decoder", spec.family}}, .files_read = text.files_read, .warnings = text.warnings};
+  if (!text.blob.empty()) imported.metadata.emplace_back("ingot.text", std::string(text.blob.begin(), text.blob.end()));
+  const int64_t context = max_context.value_or(std::min(kDefaultContext, spec.trained_context));
+  if (context > spec.trained_context) {
+    imported.warnings.push_back(
+        concat("the model was trained on a context of ", spec.trained_context, ", and may answer badly beyond it"));
+  }
+  INGOT_ASSIGN(imported.graph, build_decoder(spec, context, find_weight));
+  return imported;
+}
+
 }  // namespace ingot::converter

@@ -10,7 +10,6 @@
 namespace ingot::converter {
 namespace {
 
-constexpr int64_t kDefaultContext = 4096;
 constexpr const char* kHead = "lm_head.weight";
 
 // Hands out a checkpoint's tensors, and remembers which nobody asked for.
@@ -72,28 +71,20 @@ Result<Imported> import_checkpoint(const std::string& folder, std::optional<int6
   INGOT_ASSIGN(DecoderSpec spec, read_decoder_spec(folder));
   INGOT_ASSIGN(const Checkpoint checkpoint, Checkpoint::open(folder));
   INGOT_ASSIGN(const ImportedText text, import_text(folder, spec.vocabulary));
-  Imported imported{
-      .metadata = {{"ingot.decoder", spec.family}}, .files_read = text.files_read, .warnings = text.warnings};
-  if (!text.blob.empty()) imported.metadata.emplace_back("ingot.text", std::string(text.blob.begin(), text.blob.end()));
-  imported.files_read.push_back(folder + "/config.json");
-  imported.files_read.insert(imported.files_read.end(), checkpoint.files_read().begin(), checkpoint.files_read().end());
-
   Weights weights(checkpoint, folder);
+  const bool said_to_be_tied = spec.tied_embeddings;
   if (spec.tied_embeddings && checkpoint.has(kHead)) {
     INGOT_ASSIGN(spec.tied_embeddings, head_equals_table(weights, spec));
-    if (!spec.tied_embeddings) {
-      imported.warnings.push_back(concat("config.json ties the embeddings, but '", kHead,
-                                         "' differs from them. Both are kept, as in transformers."));
-    }
   }
-  const int64_t context = max_context.value_or(std::min(kDefaultContext, spec.trained_context));
-  if (context > spec.trained_context) {
-    imported.warnings.push_back(
-        concat("the model was trained on a context of ", spec.trained_context, ", and may answer badly beyond it"));
-  }
-  INGOT_ASSIGN(imported.graph, build_decoder(spec, context, [&](const auto& name, const auto& shape) {
+  INGOT_ASSIGN(Imported imported, import_decoder(spec, text, max_context, [&](const auto& name, const auto& shape) {
                  return weights.find(name, shape);
                }));
+  if (spec.tied_embeddings != said_to_be_tied) {
+    imported.warnings.push_back(concat("config.json ties the embeddings, but '", kHead,
+                                       "' differs from them. Both are kept, as in transformers."));
+  }
+  imported.files_read.push_back(folder + "/config.json");
+  imported.files_read.insert(imported.files_read.end(), checkpoint.files_read().begin(), checkpoint.files_read().end());
   INGOT_TRY(weights.account_for_the_rest(imported.warnings));
   return imported;
 }

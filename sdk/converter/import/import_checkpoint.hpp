@@ -7,7 +7,6 @@
 
 namespace ingot::converter {
 
-// The default context is the smaller of 4096 and the model's own.
 Result<Imported> import_checkpoint(const std::string& folder, std::optional<int64_t> max_context);
 
 }  // namespace ingot::converter

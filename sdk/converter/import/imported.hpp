@@ -13,6 +13,16 @@ struct Imported {
   std::vector<std::pair<std::string, std::string>> metadata;
   std::vector<std::string> files_read;
   std::vector<std::string> warnings;
+  std::vector<std::string> notes = {};
+
+  // A key's value in the metadata, or null.
+  const std::string* find(std::string_view key) const {
+    for (const auto& entry : metadata) {
+      if (entry.first == key) return &entry.second;
+    }
+    return nullptr;
+  }
+  bool is_decoder() const { return find("ingot.decoder") != nullptr; }
 };
 
 }  // namespace ingot::converter

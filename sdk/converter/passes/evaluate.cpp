@@ -1,6 +1,7 @@
 #include "sdk/converter/passes/evaluate.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "kernels/cpu/kernel_set.hpp"
 #include "sdk/backends/backends.hpp"
@@ -19,7 +20,22 @@ Result<std::shared_ptr<backends::Device>> device_for(const Node& output) {
   return backends::open_cpu(*kernels::cpu::usable_kernel_sets().back(), 1);
 }
 
+ValueId copy_with_inputs(const Graph& from, ValueId id, Graph& to, std::map<ValueId, ValueId>& copies) {
+  if (id == kNoValue) return kNoValue;
+  if (const auto known = copies.find(id); known != copies.end()) return known->second;
+  Node node = from[id];
+  for (ValueId& input : node.inputs) input = copy_with_inputs(from, input, to, copies);
+  return copies[id] = to.add(std::move(node));
+}
+
 }  // namespace
+
+Graph subgraph_of(const Graph& graph, ValueId id) {
+  Graph part;
+  std::map<ValueId, ValueId> copies;
+  part.outputs = {copy_with_inputs(graph, id, part, copies)};
+  return part;
+}
 
 Result<std::vector<std::byte>> evaluate(Graph graph) {
   if (const Node output = graph[graph.outputs[0]]; is_float(output.type) && output.type != ElementType::f32)

@@ -29,13 +29,18 @@ ValueId constant_row(Rewriter& r, ValueId id) {
   return r.reshape(graph.behind_reshapes(id), {width});
 }
 
+bool is_coded(const Graph& graph, ValueId weights) {
+  const auto* constant = graph[graph.behind_reshapes(weights)].as<op::Constant>();
+  return constant != nullptr && constant->data.coding(graph[weights].shape[1].constant().value_or(0));
+}
+
 ValueId fold_into(Rewriter& r, Node product, Opcode opcode, ValueId row) {
   ValueId &weights = product.inputs[Product::kWeights], &bias = product.inputs[Product::kBias];
   if (opcode == Opcode::add || opcode == Opcode::subtract) {
     bias = bias != kNoValue        ? r.apply(opcode, {bias, row})
            : opcode == Opcode::add ? row
                                    : r.apply(Opcode::negate, {row});
-  } else if (r.graph()[weights].origin == Origin::constants) {
+  } else if (r.graph()[weights].origin == Origin::constants && !is_coded(r.graph(), weights)) {
     const bool by_columns = product.is<op::Conv>() && product.as<op::Conv>()->depthwise;
     weights = r.apply(opcode, {weights, by_columns ? row : r.reshape(row, {product.shape.back(), 1})});
     if (bias != kNoValue) bias = r.apply(opcode, {bias, row});

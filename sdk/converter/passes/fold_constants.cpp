@@ -9,22 +9,6 @@ namespace {
 
 int64_t elements_of(const Node& node) { return *element_count(node.shape).constant(); }
 
-ValueId copy_with_inputs(const Graph& from, ValueId id, Graph& to, std::map<ValueId, ValueId>& copies) {
-  if (id == kNoValue) return kNoValue;
-  if (const auto known = copies.find(id); known != copies.end()) return known->second;
-  Node node = from[id];
-  for (ValueId& input : node.inputs) input = copy_with_inputs(from, input, to, copies);
-  return copies[id] = to.add(std::move(node));
-}
-
-// What a value depends on, as a graph with that one output.
-Graph subgraph_of(const Graph& graph, ValueId id) {
-  Graph part;
-  std::map<ValueId, ValueId> copies;
-  part.outputs = {copy_with_inputs(graph, id, part, copies)};
-  return part;
-}
-
 // Such as a mask made from two ranges, which is cheaper to compute than to load.
 bool expands(const Graph& part) {
   constexpr int64_t kSmall = 1 << 16;

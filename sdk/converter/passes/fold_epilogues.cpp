@@ -99,8 +99,7 @@ class EpilogueFolder {
     node.inputs = graph_[product].inputs;
     node.inputs[Product::kResidual] = best.residual;
     node.op = graph_[product].op;
-    Product& step = node.is<op::Conv>() ? static_cast<Product&>(*node.as<op::Conv>()) : *node.as<op::MatMul>();
-    if (!program.phases.empty()) step.epilogue = std::make_shared<FusedProgram>(std::move(program));
+    if (!program.phases.empty()) node.product().epilogue = std::make_shared<FusedProgram>(std::move(program));
   }
 
   Graph& graph_;

@@ -50,12 +50,17 @@ class Matcher {
            !node.as<MatMul>()->epilogue;
   }
 
-  // Plain products, but for a bias, of one input.
+  // Plain products, but for a bias, of one input. If they have codes, one matrix can hold both.
   bool are_siblings(ValueId a, ValueId b) const {
     const auto plain = [&](const Node& node) {
       return node.inputs[MatMul::kNorm] == kNoValue && node.as<MatMul>()->gate == Gate::none;
     };
-    return plain(graph_[a]) && plain(graph_[b]) && graph_[a].inputs[MatMul::kInput] == graph_[b].inputs[MatMul::kInput];
+    const auto coding = [&](ValueId id) { return coding_of(graph_[graph_[id].inputs[MatMul::kWeights]]); };
+    if (coding(a).has_value() != coding(b).has_value() || (coding(a) && coding(a)->group != coding(b)->group))
+      return false;
+    return plain(graph_[a]) && plain(graph_[b]) &&
+           graph_[a].inputs[MatMul::kInput] == graph_[b].inputs[MatMul::kInput] &&
+           *graph_[a].as<MatMul>() == *graph_[b].as<MatMul>();
   }
 
   // The epsilon, if `factor` is rsqrt(sum(x * x) / width + epsilon) over the last axis of x.

@@ -21,7 +21,7 @@ Status canonicalize_arithmetic(Graph& graph);
 Status sink_transposes(Graph& graph);
 
 // A scale or a shift of each channel behind a matmul or a convolution, such as a bias or a batch norm, goes into its
-// weights and its bias.
+// weights and its bias. Weights that are codes already take no scale.
 Status fold_affine_maps(Graph& graph);
 
 // What depends on constants alone becomes a constant, unless that would make it much larger. The weights of every

@@ -1,4 +1,5 @@
-#include <set>
+#include <algorithm>
+#include <map>
 
 #include "sdk/converter/quantize/quantize.hpp"
 
@@ -20,9 +21,25 @@ void pad_groups(Graph& graph, ValueId id) {
   graph[id].inputs[op::Product::kWeights] = copy;
 }
 
-void store_as(op::Constant& constant, const std::optional<ElementType>& type) {
-  constant.stored_type = type.value_or(constant.data.exact_type());
-  constant.may_be_infinite = constant.may_be_infinite && (!type || type == ElementType::f32);
+bool gives_output(const Graph& graph, ValueId id) {
+  return std::any_of(graph.outputs.begin(), graph.outputs.end(),
+                     [&](ValueId output) { return graph.behind_reshapes(output) == id; });
+}
+
+void store_as(Node& node, const Precision& precision, const Coding& wanted) {
+  op::Constant& constant = *node.as<op::Constant>();
+  const bool kept = keeps_codes(precision, node);
+  constant.stored_type = kept ? ElementType::i8 : precision.weights.value_or(constant.data.exact_type());
+  constant.may_be_infinite = constant.may_be_infinite && (!precision.weights || precision.weights == ElementType::f32);
+  constant.coding = kept ? *coding_of(node) : constant.stored_type == ElementType::i8 ? wanted : Coding();
+  if (constant.coding.group != 0) constant.layout = constant.coding.layout();
+}
+
+// A lookup takes whole groups.
+void store_table(Node& table, const Precision& precision) {
+  const int64_t width = *table.shape[1].constant();
+  const bool in_groups = precision.bits == 4 && width % kFourBits.group == 0;
+  store_as(table, precision, in_groups ? kFourBits : Coding());
 }
 
 }  // namespace
@@ -32,35 +49,63 @@ bool packs_weights(const Graph& graph, const Node& node) {
          !(node.is<op::Conv>() && node.as<op::Conv>()->depthwise);
 }
 
+bool keeps_codes(const Precision& precision, const Node& constant) {
+  const std::optional<Coding> coding = coding_of(constant);
+  return coding && precision.keeps(*coding);
+}
+
+Coding coding_for(const Precision& precision, const Graph& graph, ValueId product) {
+  if (precision.bits == 8 || graph[product].is<op::Conv>() || gives_output(graph, product)) return {};
+  return graph[product].as<op::MatMul>()->gate == Gate::none ? kFourBits : kFewerBits;
+}
+
+int block_for(const Precision& precision, const Graph& graph, ValueId matmul, const Coding& coding) {
+  if (precision.activation_block == 0) return 0;
+  return coding.group != 0 ? coding.group : gives_output(graph, matmul) ? kShortestGroup : precision.activation_block;
+}
+
 void assign_precision(Graph& graph, const Precision& precision) {
+  // What a matrix's readers ask of it. The most careful has its way.
+  struct Demand {
+    int lookups = 0;
+    bool packed = false, settled = false;
+    Coding coding;
+  };
   const std::vector<int> reads = graph.count_reads();
-  const ValueId count = graph.size();
-  std::vector<int> lookups(count);
-  std::set<ValueId> integer_weights;
-  for (ValueId id = 0; id < count; ++id) {
-    if (reads[id] > 0 && graph[id].is<op::Conv>() && packs_weights(graph, graph[id])) pad_groups(graph, id);
-    Node& node = graph[id];
+  std::map<ValueId, Demand> demands;
+  for (ValueId id = 0; id < std::ssize(reads); ++id) {
     if (reads[id] == 0) continue;
-    if (node.is<op::Cache>()) node.type = precision.cache;
-    if (const auto* gather = node.as<op::Gather>(); gather != nullptr && gather->axis == 0) ++lookups[node.inputs[0]];
-    const bool exact =
-        node.is<op::MatMul>() ? node.as<op::MatMul>()->exact : node.is<op::Conv>() && node.as<op::Conv>()->exact;
-    if (exact) integer_weights.insert(node.inputs[op::Product::kWeights]);
-    if (packs_weights(graph, node)) {
-      auto& weights = *graph[node.inputs[op::Product::kWeights]].as<op::Constant>();
-      store_as(weights, precision.weights);
-      weights.layout = Layout::panels;
-      weights.may_be_infinite = false;
-    }
-  }
-  for (ValueId id = 0; id < count; ++id) {
+    if (graph[id].is<op::Conv>() && packs_weights(graph, graph[id])) pad_groups(graph, id);
     Node& node = graph[id];
-    if (integer_weights.contains(id) && node.is<op::Constant>()) store_as(*node.as<op::Constant>(), std::nullopt);
-    if (node.is<op::MatMul>() && !integer_weights.contains(node.inputs[op::Product::kWeights]))
-      node.as<op::MatMul>()->activation_block = precision.activation_block;
-    const bool table = node.is<op::Constant>() && node.type == ElementType::f32 && node.rank() == 2 && reads[id] > 0 &&
-                       lookups[id] == reads[id];
-    if (table) store_as(*node.as<op::Constant>(), precision.weights);
+    if (node.is<op::Cache>()) node.type = precision.cache;
+    if (const auto* gather = node.as<op::Gather>(); gather != nullptr && gather->axis == 0)
+      ++demands[node.inputs[0]].lookups;
+    if (!packs_weights(graph, node)) continue;
+    Demand& demand = demands[node.inputs[op::Product::kWeights]];
+    if (!demand.packed || demand.coding.bits == 4) demand.coding = coding_for(precision, graph, id);
+    demand.packed = true;
+    demand.settled |= node.product().settled;
+  }
+
+  for (const auto& [id, demand] : demands) {
+    Node& node = graph[id];
+    if (!demand.packed) {
+      if (node.is<op::Constant>() && node.type == ElementType::f32 && node.rank() == 2 && demand.lookups == reads[id])
+        store_table(node, precision);
+      continue;
+    }
+    node.as<op::Constant>()->layout = Layout::panels;
+    node.as<op::Constant>()->may_be_infinite = false;
+
+    store_as(node, demand.settled ? kAsStored : precision, demand.lookups > 0 ? Coding() : demand.coding);
+  }
+
+  for (ValueId id = 0; id < std::ssize(reads); ++id) {
+    auto* matmul = graph[id].as<op::MatMul>();
+    if (reads[id] == 0 || matmul == nullptr || matmul->settled || !precision.weights) continue;
+    const op::Constant& weights = *graph[graph[id].inputs[op::Product::kWeights]].as<op::Constant>();
+    matmul->activation_block =
+        weights.stored_type == ElementType::i8 ? block_for(precision, graph, id, weights.coding) : 0;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/portable/portable.hpp"
+#include "sdk/converter/quantize/round_rows.hpp"
 
 namespace ingot::converter {
 namespace {
@@ -27,21 +28,75 @@ void convert_each(std::span<const float> values, std::byte* to, Convert convert)
   }
 }
 
-// Returns the scale, for i8.
-float narrow(std::span<const float> values, ElementType type, std::byte* to) {
+void narrow(std::span<const float> values, ElementType type, std::byte* to) {
   if (type == ElementType::f32) std::memcpy(to, values.data(), values.size_bytes());
   if (type == ElementType::f16)
     convert_each<uint16_t>(values, to, [](float x) { return portable::narrow_f16(as_uint(x)); });
   if (type == ElementType::bf16)
     convert_each<uint16_t>(values, to, [](float x) { return portable::narrow_bf16(as_uint(x)); });
-  if (type != ElementType::i8) return 1;
-  uint32_t largest = 0;
-  for (const float x : values) largest = std::max(largest, as_uint(x) & 0x7fffffffU);
-  const float factor = portable::code_factor_for(largest);
-  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-  convert_each<uint8_t>(values, to, [&](float x) { return as_uint(x * factor + 12582912.0F); });
-  return factor == 0 ? 0 : portable::scale_for(largest);
 }
+
+void pack_codes(const std::vector<int8_t>& codes, int bits, std::vector<uint32_t>& words) {
+  std::memcpy(words.data(), codes.data(), bits == 8 ? codes.size() : 0);
+  for (size_t first = 0; bits == 4 && first < 8 * words.size(); first += 8) {
+    uint32_t halves[2] = {};
+    if (first < codes.size()) std::memcpy(halves, &codes[first], std::min<size_t>(8, codes.size() - first));
+    words[first / 8] = ((halves[0] & 0x0f0f0f0fU) | (halves[1] & 0x0f0f0f0fU) << 4) ^ 0x88888888U;
+  }
+}
+
+Panels panels_of(const Node& node, int64_t columns) {
+  const op::Constant& constant = *node.as<op::Constant>();
+  return {constant.stored_type, ceil_div(constant.data.size(), columns), columns, constant.layout};
+}
+
+// Gives a matrix's rows as words, and collects their scales.
+class RowEncoder {
+ public:
+  RowEncoder(const Node& node, int64_t columns)
+      : constant_(*node.as<op::Constant>()),
+        quantized_(is_quantized(node)),
+        kept_(quantized_ && coding_of(node) == constant_.coding),
+        panels_(panels_of(node, columns)),
+        values_(columns),
+        codes_(constant_.coding.group, columns),
+        scales_(quantized_ ? scale_count(node) : 0) {}
+
+  Status encode(int64_t row, int64_t count, std::vector<uint32_t>& words) {
+    const Coding& coding = constant_.coding;
+    const std::span<float> values = std::span(values_).first(count);
+    const float largest = quantized_ ? largest_weight(coding) : largest_in(constant_.stored_type);
+    INGOT_TRY(kept_ ? constant_.data.read_codes(row, codes_)
+                    : constant_.data.read(row * std::ssize(values_), values,
+                                          constant_.may_be_infinite ? std::nullopt : std::optional(largest)));
+    if (!quantized_) {
+      narrow(values, constant_.stored_type, reinterpret_cast<std::byte*>(words.data()));
+      return {};
+    }
+    if (!kept_) round_row(values, coding.bits, nullptr, codes_);
+    pack_codes(codes_.codes, coding.bits, words);
+    for (int64_t run = 0; run < std::ssize(codes_.scales); ++run) {
+      const int64_t at = coding.scale_index(row, run * codes_.run, panels_);
+      scales_[at] = codes_.scales[run];
+      if (coding.zero_points) scales_[at + kPanelRows] = codes_.zero_points[run];
+    }
+    return {};
+  }
+
+  std::vector<std::byte> scale_bytes() const {
+    std::vector<std::byte> bytes(scales_.size() * element_bytes(constant_.coding.scale_type()));
+    if (!bytes.empty()) narrow(scales_, constant_.coding.scale_type(), bytes.data());
+    return bytes;
+  }
+
+ private:
+  const op::Constant& constant_;
+  bool quantized_, kept_;
+  Panels panels_;
+  std::vector<float> values_;
+  CodeRow codes_;
+  std::vector<float> scales_;
+};
 
 Status copy_integers(const op::Constant& constant, const format::ByteSink& sink) {
   std::vector<std::byte> bytes;
@@ -56,28 +111,30 @@ Status copy_integers(const op::Constant& constant, const format::ByteSink& sink)
 
 }  // namespace
 
-Result<std::vector<float>> encode_weights(const Node& node, const format::ByteSink& sink) {
+int64_t scale_count(const Node& node) {
+  const Panels panels(ElementType::i8, *node.shape[0].constant(), *node.shape[1].constant(),
+                      node.as<op::Constant>()->layout);
+  return panels.count * node.as<op::Constant>()->coding.panel_stride(panels);
+}
+
+Result<std::vector<std::byte>> encode_weights(const Node& node, const format::ByteSink& sink) {
   const op::Constant& constant = *node.as<op::Constant>();
-  const ElementType type = constant.stored_type;
-  std::vector<float> scales;
   if (!is_float(node.type)) {
     INGOT_TRY(copy_integers(constant, sink));
-    return scales;
+    return std::vector<std::byte>();
   }
-  const bool packed = constant.layout == Layout::panels;
-  const int64_t total = constant.data.size(),
-                columns = packed || is_quantized(node) ? *node.shape[1].constant() : kPiece;
-  const int64_t words = Panels(type, 1, columns).words;
-  const auto limit = constant.may_be_infinite ? std::nullopt : std::optional(largest_in(type));
-  std::vector<float> values(columns);
+  const bool packed = in_panels(constant.layout);
+  const int64_t total = constant.data.size();
+  const int64_t columns = packed || is_quantized(node) ? std::max<int64_t>(*node.shape[1].constant(), 1)
+                                                       : std::clamp<int64_t>(total, 1, kPiece);
+  const int64_t words = panels_of(node, columns).words;
+  RowEncoder encoder(node, columns);
   std::vector<uint32_t> row(words), panel(packed ? words * kPanelRows : 0);
   for (int64_t index = 0, first = 0; first < total; ++index, first += columns) {
-    values.resize(std::min(columns, total - first));
-    INGOT_TRY(constant.data.read(first, values, limit));
-    const float scale = narrow(values, type, reinterpret_cast<std::byte*>(row.data()));
-    if (is_quantized(node)) scales.push_back(scale);
+    const int64_t count = std::min(columns, total - first);
+    INGOT_TRY(encoder.encode(index, count, row));
     if (!packed) {
-      INGOT_TRY(sink(std::as_bytes(std::span(row)).first(values.size() * element_bytes(type))));
+      INGOT_TRY(sink(std::as_bytes(std::span(row)).first(count * element_bytes(constant.stored_type))));
       continue;
     }
     for (int64_t word = 0; word < words; ++word) panel[panel_index(index % kPanelRows, word, words, 1)] = row[word];
@@ -87,8 +144,7 @@ Result<std::vector<float>> encode_weights(const Node& node, const format::ByteSi
     }
   }
   constant.data.release();
-  scales.resize(round_up(static_cast<int64_t>(scales.size()), kPanelRows));
-  return scales;
+  return encoder.scale_bytes();
 }
 
 }  // namespace ingot::converter

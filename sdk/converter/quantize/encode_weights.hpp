@@ -10,7 +10,10 @@ inline bool is_quantized(const Node& node) {
   return node.is<op::Constant>() && is_float(node.type) && node.as<op::Constant>()->stored_type == ElementType::i8;
 }
 
-// Returns the scales of a quantized constant, padded with zeros to a multiple of 16; none for any other.
-Result<std::vector<float>> encode_weights(const Node& constant, const format::ByteSink& sink);
+// The elements in a quantized constant's tensor of scales.
+int64_t scale_count(const Node& constant);
+
+// Returns the bytes of a quantized constant's scales; none for any other.
+Result<std::vector<std::byte>> encode_weights(const Node& constant, const format::ByteSink& sink);
 
 }  // namespace ingot::converter

@@ -69,9 +69,7 @@ Status center_on_bias(Graph& graph, ValueId id, ValueId bias_id) {
 Status level_cached_keys(Graph& graph) {
   for (ValueId id = 0; id < graph.size(); ++id) {
     const std::vector<ValueId> inputs = graph[id].inputs;
-    if (!graph[id].is<Attention>() || graph[inputs[Attention::kCache]].type != ElementType::i8 ||
-        inputs[Attention::kKeyCenter] != kNoValue)
-      continue;
+    if (!graph[id].is<Attention>() || inputs[Attention::kKeyCenter] != kNoValue) continue;
     const Node& qkv = graph[inputs[Attention::kQkv]];
     const ValueId bias =
         qkv.is<op::MatMul>() && qkv.as<op::MatMul>()->gate == Gate::none ? qkv.inputs[op::MatMul::kBias] : kNoValue;

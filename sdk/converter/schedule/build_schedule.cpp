@@ -87,12 +87,17 @@ class ScheduleBuilder {
       std::tie(tensor.role, tensor.type, tensor.layout) =
           std::tuple(Role::weight, constant->stored_type, constant->layout);
       constants[entry->second] = id;
+      std::tie(tensor.group, tensor.zero_points) = std::pair(constant->coding.group, constant->coding.zero_points);
     }
     if (is_quantized(node)) tensor.scales = entry->second + 1;
     schedule.tensors.push_back(std::move(tensor));
     if (is_quantized(node)) {
-      const SizeId rows = size(round_up(*node.shape[0].constant(), kPanelRows));
-      schedule.tensors.push_back({node.name + ".scales", ElementType::f32, Role::weight, Layout::row_major, {rows}});
+      const SizeId count = size(scale_count(node));
+      schedule.tensors.push_back({node.name + ".scales",
+                                  node.as<op::Constant>()->coding.scale_type(),
+                                  Role::weight,
+                                  Layout::row_major,
+                                  {count}});
     }
     return entry->second;
   }
@@ -156,8 +161,11 @@ class ScheduleBuilder {
 
   format::MatMul own_step(ValueId id, const op::MatMul& op) {
     using Op = op::MatMul;
-    return {operand(id, Op::kInput), operand(id, Op::kWeights), tensor(id), operand(id, Op::kNorm),     op.norm_epsilon,
-            op.activation_block,     operand(id, Op::kBias),    op.gate,    operand(id, Op::kResidual), epilogue(op)};
+    format::MatMul step{
+        operand(id, Op::kInput), operand(id, Op::kWeights), tensor(id), operand(id, Op::kNorm),     op.norm_epsilon,
+        op.activation_block,     operand(id, Op::kBias),    op.gate,    operand(id, Op::kResidual), epilogue(op)};
+    if (op.only_factors) std::swap(step.norm, step.factors);
+    return step;
   }
 
   format::Conv own_step(ValueId id, const op::Conv& op) {
@@ -170,7 +178,8 @@ class ScheduleBuilder {
             window(id, op.axes),
             op.groups,
             op.depthwise,
-            epilogue(op)};
+            epilogue(op),
+            op.outside_code};
   }
 
   format::Window own_step(ValueId id, const op::Window& op) {
@@ -237,7 +246,8 @@ class ScheduleBuilder {
             operand(id, Op::kKeyNorm),
             op.norm_epsilon,
             operand(id, Op::kRotary),
-            operand(id, Op::kKeyCenter)};
+            operand(id, Op::kKeyCenter),
+            op.static_scales};
   }
 
   const Graph& graph_;
@@ -255,7 +265,7 @@ BuiltSchedule::BuiltSchedule(const Graph& graph, const std::vector<PlannedStep>&
 
 Status BuiltSchedule::encode_weight(TensorId id, const format::ByteSink& sink) {
   const auto constant = constants_.find(id);
-  if (constant == constants_.end()) return sink(std::as_bytes(std::span(scales_)));
+  if (constant == constants_.end()) return sink(scales_);
   INGOT_ASSIGN(scales_, encode_weights(graph_[constant->second], sink));
   return {};
 }

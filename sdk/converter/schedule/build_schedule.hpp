@@ -19,7 +19,7 @@ class BuiltSchedule {
   const Graph& graph_;
   format::Schedule schedule_;
   std::map<format::TensorId, ValueId> constants_;  // a quantized one's scales are the next tensor
-  std::vector<float> scales_;                      // of the weight just encoded
+  std::vector<std::byte> scales_;                  // of the weight just encoded
 };
 
 }  // namespace ingot::converter

@@ -1,9 +1,19 @@
 #include "sdk/converter/source/json_field.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace ingot::converter {
+namespace {
+
+std::string listed(const JsonField::Names& names) {
+  std::string text;
+  for (const std::string_view name : names) text += concat(text.empty() ? "" : ", ", name);
+  return text;
+}
+
+}  // namespace
 
 JsonField JsonField::operator[](const std::string& key) const {
   static const nlohmann::json null;
@@ -57,6 +67,24 @@ Result<std::vector<JsonField>> JsonField::children() const {
     list.push_back(is_object() ? (*this)[each.key()] : JsonField(*each, concat(path_, "[", list.size(), "]"), ""));
   }
   return list;
+}
+
+Status JsonField::check_keys(const Names& known) const {
+  if (!is_object()) return expected("an object");
+  for (const auto& member : value_->items()) {
+    if (std::find(known.begin(), known.end(), member.key()) == known.end())
+      return refuse(Code::invalid_argument, "the key '", member.key(), "' is unknown. The keys here are ",
+                    listed(known), ".");
+  }
+  return {};
+}
+
+Result<int> JsonField::choice(const Names& choices) const {
+  if (is_null()) return 0;
+  INGOT_ASSIGN(const std::string given, string());
+  const auto found = std::find(choices.begin(), choices.end(), given);
+  if (found != choices.end()) return static_cast<int>(found - choices.begin()) + 1;
+  return refuse(Code::invalid_argument, "'", given, "' is not one of ", listed(choices));
 }
 
 }  // namespace ingot::converter

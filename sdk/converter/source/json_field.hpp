@@ -31,6 +31,12 @@ class JsonField {
   // The items of an array, or the members of an object in the order of their keys. Null has none.
   Result<std::vector<JsonField>> children() const;
 
+  using Names = std::vector<std::string_view>;
+  // Refuses all but an object that has no other keys.
+  Status check_keys(const Names& known) const;
+  // Its place among the choices, from 1; or 0 if it is null.
+  Result<int> choice(const Names& choices) const;
+
   template <class... Parts>
   Status refuse(Code code, const Parts&... parts) const {
     return path_.empty() ? error(code, parts...) : error(code, path_, ": ", parts...);

@@ -175,6 +175,14 @@ Result<std::string> decode_text(std::string_view bytes, const std::string& path)
   return std::string(bytes);
 }
 
+std::string with_plain_line_ends(std::string_view saved) {
+  std::string text;
+  for (size_t at = 0; at < saved.size(); ++at) {
+    if (!saved.substr(at).starts_with("\r\n")) text += saved[at] == '\r' ? '\n' : saved[at];
+  }
+  return text;
+}
+
 Result<std::string> read_text_file(const std::string& path) {
   INGOT_ASSIGN(const auto file, MappedFile::open(path));
   return decode_text(file->text(), path);

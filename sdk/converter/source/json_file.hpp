@@ -15,6 +15,9 @@ Result<std::string> decode_text(std::string_view bytes, const std::string& path)
 
 Result<std::string> read_text_file(const std::string& path);
 
+// With \n for each \r\n and each lone \r.
+std::string with_plain_line_ends(std::string_view saved);
+
 // Of a key within an object. In a file that people write, a repeat is a slip.
 enum class Repeats : bool { last_counts, refused };
 

@@ -17,6 +17,8 @@ inline constexpr int64_t kLargestConfigSize = int64_t{1} << 24;
 class Config {
  public:
   static Result<Config> read(const std::string& path);
+  // Borrows the object.
+  static Config of(const nlohmann::json& object) { return {{std::shared_ptr<void>(), &object}, ""}; }
 
   bool mentions(const char* key) const;  // even as null
   bool has(const char* key) const;       // and it is not null

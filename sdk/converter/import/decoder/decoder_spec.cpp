@@ -58,6 +58,8 @@ Status refuse_other_arithmetic(const Config& config) {
   return {};
 }
 
+}  // namespace
+
 Result<DecoderSpec> describe_decoder(const Config& config) {
   INGOT_ASSIGN(const Family* family, find_family(config));
   INGOT_TRY(refuse_other_arithmetic(config));
@@ -68,8 +70,6 @@ Result<DecoderSpec> describe_decoder(const Config& config) {
   }
   return spec;
 }
-
-}  // namespace
 
 Result<DecoderSpec> read_decoder_spec(const std::string& folder) {
   const std::string path = folder + "/config.json";

@@ -42,7 +42,11 @@ struct DecoderSpec {
   std::vector<Layer> layers;
 };
 
-// Reads FOLDER/config.json. What this description can't express is refused by name.
+class Config;
+
+// What this description can't express is refused by name.
+Result<DecoderSpec> describe_decoder(const Config& config);
+// Of FOLDER/config.json.
 Result<DecoderSpec> read_decoder_spec(const std::string& folder);
 
 }  // namespace ingot::converter

@@ -8,8 +8,8 @@ add_library(ingot_onnx_schema STATIC ${generated}.cc)
 target_link_libraries(ingot_onnx_schema PUBLIC protobuf::libprotobuf-lite)
 
 ingot_library(ingot_import_onnx
-  SOURCES bag_loops.cpp call.cpp dimensions.cpp import_graph.cpp import_onnx.cpp integers.cpp loop_formula.cpp
-          read_model.cpp read_tensor.cpp tables.cpp term.cpp wire_fields.cpp
+  SOURCES bag_loops.cpp call.cpp coded_product.cpp dequantized.cpp dimensions.cpp import_graph.cpp import_onnx.cpp
+          integers.cpp loop_formula.cpp read_model.cpp read_tensor.cpp tables.cpp term.cpp wire_fields.cpp
           operators/activations.cpp operators/arithmetic.cpp operators/attention.cpp operators/contrib.cpp
           operators/grid_sample.cpp operators/indexing.cpp operators/norms.cpp operators/products.cpp
           operators/quantized.cpp operators/reductions.cpp operators/resize.cpp operators/selection.cpp
@@ -21,3 +21,6 @@ foreach(target ingot_onnx_schema ingot_import_onnx)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O0>)
 endforeach()
 set_target_properties(ingot_import_onnx PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+# This one touches every code.
+set_source_files_properties(dequantized.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -11,41 +11,13 @@
 namespace ingot::converter {
 namespace {
 
-using Names = std::vector<std::string_view>;
-
-std::string listed(const Names& names) {
-  std::string text;
-  for (const std::string_view name : names) text += concat(text.empty() ? "" : ", ", name);
-  return text;
-}
-
-Status check_keys(const JsonField& object, const Names& known) {
-  if (!object.is_object()) return object.expected("an object");
-  INGOT_ASSIGN(const auto members, object.children());
-  for (const JsonField& member : members) {
-    if (std::find(known.begin(), known.end(), member.key()) == known.end())
-      return object.refuse(Code::invalid_argument, "the key '", member.key(), "' is unknown. The keys here are ",
-                           listed(known), ".");
-  }
-  return {};
-}
-
-// Its place among the choices, from 1; or 0 if it is absent.
-Result<int> choice(const JsonField& field, const Names& choices) {
-  if (field.is_null()) return 0;
-  INGOT_ASSIGN(const std::string given, field.string());
-  const auto found = std::find(choices.begin(), choices.end(), given);
-  if (found != choices.end()) return static_cast<int>(found - choices.begin()) + 1;
-  return field.refuse(Code::invalid_argument, "'", given, "' is not one of ", listed(choices));
-}
-
 Result<TableEntry> read_table(const JsonField& field) {
-  INGOT_TRY(check_keys(field, {"tensor", "type", "packed", "dim", "remap", "prune"}));
+  INGOT_TRY(field.check_keys({"tensor", "type", "packed", "dim", "remap", "prune"}));
   TableEntry table;
   INGOT_ASSIGN(table.tensor, field["tensor"].string());
   INGOT_TRY(field["type"].string().status());
-  INGOT_ASSIGN(const int type, choice(field["type"], {"f32", "f16", "bf16", "fp8", "int8", "int4", "int2"}));
-  INGOT_ASSIGN(const int packing, choice(field["packed"], {"fbgemm", "pytorch"}));
+  INGOT_ASSIGN(const int type, field["type"].choice({"f32", "f16", "bf16", "fp8", "int8", "int4", "int2"}));
+  INGOT_ASSIGN(const int packing, field["packed"].choice({"fbgemm", "pytorch"}));
   table.type = static_cast<RowType>(type);
   table.packing = static_cast<Packing>(packing);
   INGOT_ASSIGN(table.width, field["dim"].integer(1, kMaxRowWidth, 0));
@@ -86,8 +58,8 @@ Status read_standalone_keys(const JsonField& field, Manifest& manifest) {
   constexpr ElementType kOutputs[] = {ElementType::f32, ElementType::f32, ElementType::f16, ElementType::bf16,
                                       ElementType::u8};
   INGOT_ASSIGN(manifest.features, read_features(field["feature_table_map"], manifest.tables));
-  INGOT_ASSIGN(const int pooling, choice(field["pooling"], {"sum", "mean", "none"}));
-  INGOT_ASSIGN(const int output, choice(field["output"], {"f32", "f16", "bf16", "int8"}));
+  INGOT_ASSIGN(const int pooling, field["pooling"].choice({"sum", "mean", "none"}));
+  INGOT_ASSIGN(const int output, field["output"].choice({"f32", "f16", "bf16", "int8"}));
   INGOT_ASSIGN(manifest.weighted, field["weighted"].boolean(false));
   manifest.mean = pooling == 2;
   manifest.unpooled = pooling == 3;
@@ -107,11 +79,12 @@ Result<Manifest> read_root(const JsonField& root, const std::filesystem::path& f
     return error(
         Code::invalid_argument,
         "it has no key 'embedding_tables', so it is not a tables manifest. For a checkpoint, give its folder.");
-  INGOT_TRY(check_keys(root, {"embedding_tables"}));
-  const Names standalone = {"feature_table_map", "pooling", "weighted", "output", "max_batch", "max_indices"};
-  Names keys = {"weights", "tables", "bounds"};
+  INGOT_TRY(root.check_keys({"embedding_tables"}));
+  const JsonField::Names standalone = {"feature_table_map", "pooling",    "weighted", "output",
+                                       "max_batch",         "max_indices"};
+  JsonField::Names keys = {"weights", "tables", "bounds"};
   keys.insert(keys.end(), standalone.begin(), standalone.end());
-  INGOT_TRY(check_keys(field, keys));
+  INGOT_TRY(field.check_keys(keys));
 
   Manifest manifest;
   INGOT_ASSIGN(manifest.weights, field["weights"].string(""));
@@ -121,7 +94,7 @@ Result<Manifest> read_root(const JsonField& root, const std::filesystem::path& f
   for (const JsonField& table : tables) {
     INGOT_ASSIGN(manifest.tables.emplace_back(), read_table(table));
   }
-  INGOT_ASSIGN(const int bounds, choice(field["bounds"], {"error", "warn", "ignore"}));
+  INGOT_ASSIGN(const int bounds, field["bounds"].choice({"error", "warn", "ignore"}));
   manifest.bounds = static_cast<Bounds>(std::max(bounds, 1));
   INGOT_TRY(read_standalone_keys(field, manifest));
   for (const std::string_view key : standalone) {

@@ -11,7 +11,8 @@ constexpr int64_t kDefaultTopK = 50;  // transformers', where a config asks for 
 
 class TextImporter : TokenizerFolder {
  public:
-  TextImporter(const std::string& folder, int64_t vocabulary_rows) : TokenizerFolder(folder), rows_(vocabulary_rows) {}
+  TextImporter(const std::string& folder, const TextDocuments* documents, int64_t vocabulary_rows)
+      : TokenizerFolder(folder, documents), rows_(vocabulary_rows) {}
 
   Result<ImportedText> run() {
     if (!exists("tokenizer.json")) {
@@ -120,7 +121,11 @@ class TextImporter : TokenizerFolder {
 }  // namespace
 
 Result<ImportedText> import_text(const std::string& folder, int64_t vocabulary_rows) {
-  return TextImporter(folder, vocabulary_rows).run();
+  return TextImporter(folder, nullptr, vocabulary_rows).run();
+}
+
+Result<ImportedText> import_text_documents(const TextDocuments& documents, int64_t vocabulary_rows) {
+  return TextImporter("", &documents, vocabulary_rows).run();
 }
 
 }  // namespace ingot::converter

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -19,6 +22,10 @@ struct ImportedText {
 // The blob is empty if the folder has no tokenizer. `vocabulary_rows` is the height of the model's embedding table.
 // The same folder always gives the same bytes.
 Result<ImportedText> import_text(const std::string& folder, int64_t vocabulary_rows);
+
+// The same from documents in memory, under the names that a folder would have for them.
+using TextDocuments = std::map<std::string, std::shared_ptr<const nlohmann::json>>;
+Result<ImportedText> import_text_documents(const TextDocuments& documents, int64_t vocabulary_rows);
 
 // For a text encoder: the tokenizer, which the folder must have, and its pad token.
 Result<ImportedText> import_encoder_text(const std::string& folder);

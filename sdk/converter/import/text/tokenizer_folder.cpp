@@ -15,14 +15,19 @@ JsonField spelling_of(const JsonField& token) { return token.is_object() ? token
 
 }  // namespace
 
-std::string TokenizerFolder::path(const char* name) const { return (std::filesystem::path(folder_) / name).string(); }
+std::string TokenizerFolder::path(const char* name) const {
+  return documents_ != nullptr ? "its tokenizer" : (std::filesystem::path(folder_) / name).string();
+}
 
 bool TokenizerFolder::exists(const char* name) const {
+  if (documents_ != nullptr) return documents_->contains(name);
   std::error_code ignored;
   return std::filesystem::exists(std::filesystem::symlink_status(path(name), ignored));
 }
 
 Result<TokenizerFolder::Config> TokenizerFolder::read(const char* name) {
+  if (documents_ != nullptr && exists(name))
+    return Config{path(name), documents_->at(name), JsonField(*documents_->at(name))};
   const auto root = std::make_shared<nlohmann::json>();
   if (exists(name)) {
     INGOT_ASSIGN(*root, read_json_file(path(name)));

@@ -22,7 +22,9 @@ class TokenizerFolder {
     Config tokenizer, settings;
   };
 
-  explicit TokenizerFolder(std::string folder) : folder_(std::move(folder)) {}
+  // Documents take the place of the folder.
+  explicit TokenizerFolder(std::string folder, const TextDocuments* documents = nullptr)
+      : folder_(std::move(folder)), documents_(documents) {}
 
   std::string path(const char* name) const;
   // A dangling link exists, so that reading it says what is wrong.
@@ -42,6 +44,7 @@ class TokenizerFolder {
   }
 
   std::string folder_;
+  const TextDocuments* documents_;
   TextDescription text_;
   ImportedText result_;
 

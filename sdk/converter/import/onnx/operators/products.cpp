@@ -1,6 +1,7 @@
 // Matrix products.
 #include <algorithm>
 
+#include "sdk/converter/import/onnx/coded_product.hpp"
 #include "sdk/converter/import/onnx/integers.hpp"
 #include "sdk/converter/import/onnx/operators/formulas.hpp"
 #include "sdk/converter/import/onnx/operators/table.hpp"
@@ -152,7 +153,8 @@ Term matmul(Term a, Term b) {
   // One matrix serves every row.
   a = a.reshape(0, 0, Shape(std::max(b.rank() - a.rank(), 0), 1));
   b = b.reshape(0, b.rank() - 2, {});
-  if (b.node().origin == Origin::constants) return a.at(a.builder().matmul(a.id(), b.id()));
+  const auto build = [](const Term& x, const Term& weights) { return x.builder().matmul(x.id(), weights.id()); };
+  if (b.node().origin == Origin::constants) return product_keeping_codes(a, b, {.build = build, .is_matmul = true});
   const Term rows = a.reshape(0, a.rank() - 1, {a.count(0, a.rank() - 1)});
   return a.at(a.builder().batch_matmul(rows.id(), b.id())).reshape(0, 1, a.shape(0, a.rank() - 1));
 }

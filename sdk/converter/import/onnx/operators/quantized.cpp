@@ -1,4 +1,5 @@
-// Quantization, and products of 8-bit integers. They are exact, and run in the kernels for floats.
+// Quantization, and products of 8-bit integers. Those with constant weights run in the integer kernels.
+#include "sdk/converter/import/onnx/dequantized.hpp"
 #include "sdk/converter/import/onnx/integers.hpp"
 #include "sdk/converter/import/onnx/operators/formulas.hpp"
 #include "sdk/converter/import/onnx/operators/table.hpp"
@@ -53,14 +54,29 @@ void import_dynamic_quantize(Call& call) {
   call.give(zero_point, 2);
 }
 
-// As i32, for whole numbers from -255 to 255 and sums of `depth` products. x is cut into digits so small that no sum
-// passes what an f32 holds exactly.
-Term exact_product(Term x, const Dim& depth, const std::function<Term(const Term&)>& multiply) {
+// No sum of magnitudes along the given axes is above this. Weights beyond an i8 are moved into one, which adds to it.
+int64_t largest_sum(const Term& weights, const std::vector<int>& axes, const Dim& depth) {
+  const int64_t any = 256 * depth.range().high;
+  if (weights.node().origin != Origin::constants || weights.count() == 0) return any;
+  const Term sums = abs(weights).sum(axes) + maximum(abs(weights).largest(axes) - 127, 0) * depth;
+  const std::optional<std::vector<float>> found = elements_of(sums.largest(axes_between(0, sums.rank())));
+  return found ? std::min(static_cast<int64_t>((*found)[0]), any) : any;
+}
+
+// For whole numbers from -255 to 255, whose products are summed along `axes` of the weights. As i32 it is exact: x is
+// cut into digits so small that no sum passes what an f32 holds. As f32 it may be rounded from 2^24 on.
+Term exact_product(Term x, const Term& weights, const std::vector<int>& axes, ElementType type,
+                   const std::function<Term(const Term&)>& multiply) {
   constexpr int64_t kLargest = 256, kDeepest = kMostExact / kLargest / 2;
+  Dim depth = 1;
+  for (const int axis : axes) depth = depth * weights.size(axis);
   x.expect_at_most(depth, kDeepest, "its sums are too long");
   x.builder().keep_products_exact();
+  if (type == kFloat && weights.node().origin == Origin::constants) return multiply(x);
+  const int64_t most = largest_sum(weights, axes, depth);
   int64_t base = kLargest;
-  while (base > 2 && base * kLargest * depth.range().high > kMostExact) base /= 2;
+  while (base > 2 && base * most > kMostExact) base /= 2;
+  if (base == kLargest) return multiply(x).to(type);
   Term total = x.counting(0).fill(0);
   int64_t weight = 1;
   for (; weight * base < kLargest; weight *= base) {
@@ -68,7 +84,7 @@ Term exact_product(Term x, const Dim& depth, const std::function<Term(const Term
     total = total + multiply(x - higher * base).to(kInt) * weight;
     x = higher;
   }
-  return total + multiply(x).to(kInt) * weight;
+  return (total + multiply(x).to(kInt) * weight).to(type);
 }
 
 // A vector's values are for the places on the axis that has `trailing` more after it.
@@ -83,37 +99,129 @@ Term centered_codes(Call& call, size_t codes, size_t zero_point, int trailing) {
   return call.has(zero_point) ? x.to(kFloat) - along_axis(call.input(zero_point).to(kFloat), trailing) : x.to(kFloat);
 }
 
-Term integer_matmul(Call& call, size_t left_zero, size_t right, size_t right_zero) {
+Term integer_matmul(Call& call, size_t left_zero, size_t right, size_t right_zero, ElementType type) {
   const Term a = centered_codes(call, 0, left_zero, 1), b = centered_codes(call, right, right_zero, 0);
-  return exact_product(a, a.size(-1), [&](const Term& digits) { return matmul(digits, b); });
+  return exact_product(a, b, {std::max(b.with_rank(1).rank() - 2, 0)}, type,
+                       [&](const Term& digits) { return matmul(digits, b); });
 }
 
-Term integer_conv(Call& call, size_t input_zero, size_t filter, size_t filter_zero) {
+Term integer_conv(Call& call, size_t input_zero, size_t filter, size_t filter_zero, ElementType type) {
   const Term x = centered_codes(call, 0, input_zero, 0),
              weights = centered_codes(call, filter, filter_zero, call.input(filter).with_rank(3).rank() - 1);
-  return exact_product(x, weights.count(1, weights.rank()),
+  return exact_product(x, weights, axes_between(1, weights.rank()), type,
                        [&](const Term& digits) { return convolve(call, digits, weights); });
 }
 
 void import_linear_matmul(Call& call) {
   const Term factor = along_axis(call.input(1), 1) * along_axis(call.input(4), 0) / along_axis(call.input(6), 1);
-  call.give(quantized(integer_matmul(call, 2, 3, 5).to(kFloat) * factor, along_axis(call.input(7), 1)));
+  call.give(quantized(integer_matmul(call, 2, 3, 5, kFloat) * factor, along_axis(call.input(7), 1)));
 }
 
 void import_linear_conv(Call& call) {
-  Term sums = integer_conv(call, 2, 3, 5);
-  if (call.has(8)) sums = sums + for_each_channel(call.input(8), sums);
+  Term sums = integer_conv(call, 2, 3, 5, kFloat);
+  if (call.has(8)) sums = sums + for_each_channel(call.input(8).to(kFloat), sums);
   const Term factor = call.input(1).reshape({}) * for_each_channel(call.input(4), sums) / call.input(6).reshape({});
-  call.give(quantized(sums.to(kFloat) * factor, call.input(7).reshape({})));
+  call.give(quantized(sums * factor, call.input(7).reshape({})));
+}
+
+// ---- ONNX Runtime's own. Each tensor of codes is followed by its scale and its zero point.
+
+Term dequantized_input(Call& call, size_t codes) {
+  return centered_codes(call, codes, codes + 2, 0) * call.input(codes + 1).reshape({});
+}
+
+void give_codes(Call& call, const Term& y, size_t scale, size_t like) {
+  const Term zero_point = call.has(scale + 1) ? call.input(scale + 1).reshape({}) : call.input(like).fill(0);
+  call.give(quantized(y / call.input(scale).reshape({}), zero_point));
+}
+
+void import_linear_concat(Call& call) {
+  std::vector<Term> parts;
+  for (size_t codes = 2; codes < std::max<size_t>(call.input_count(), 3); codes += 3)
+    parts.push_back(dequantized_input(call, codes));
+  give_codes(call, concatenate(parts, parts[0].axis(call.need<int64_t>("axis"))), 0, 2);
+}
+
+void import_linear_global_pool(Call& call) {
+  const Term x = dequantized_input(call, 0).with_rank(3);
+  const int first = call.flag("channels_last") ? 1 : 2;
+  give_codes(call, x.mean(axes_between(first, first + x.rank() - 2)), 3, 0);
+}
+
+void import_quantized_gemm(Call& call) {
+  const auto operand = [&](size_t codes, std::string_view transposed) {
+    const Term given = call.input(codes).with_rank(2, 2),
+               x = (call.flag(transposed) ? given.transpose({1, 0}) : given).to(kFloat);
+    return call.has(codes + 2) ? x - along_axis(call.input(codes + 2).to(kFloat), 0) : x;
+  };
+  const Term a = operand(0, "transA"), b = operand(3, "transB");
+  Term y = exact_product(a, b, {0}, kFloat, [&](const Term& digits) { return matmul(digits, b); });
+  if (call.has(6)) y = y + call.input(6).to(kFloat);
+  y = y * (call.input(1).reshape({}) * along_axis(call.input(4), 0) * call.real("alpha", 1));
+  call.has(7) ? give_codes(call, y, 7, 0) : call.give(y, 0, kFloat);
+}
+
+// The bytes of the last axis, as codes with the lowest bits first.
+Term unpacked(const Term& bytes, int64_t bits) {
+  if (bytes.type() != ElementType::u8) refuse("its packed codes are ", name_of(bytes.type()), ", not u8");
+  const Term wide = bytes.to(kInt).reshape(bytes.rank(), bytes.rank(), {1});
+  std::vector<Term> parts;
+  for (int64_t shift = 0; shift < 8; shift += bits) parts.push_back(wide / (1 << shift) & ((1 << bits) - 1));
+  return concatenate(parts, -1)
+      .reshape(bytes.rank() - 1, bytes.rank() + 1, {bytes.size(-1) * (8 / bits)})
+      .to(ElementType::u8)
+      .to(kFloat);
+}
+
+void import_n_bit_matmul(Call& call) {
+  constexpr int kInt8Activations = 4;  // as accuracy_level
+  const int64_t depth = call.count("K"), width = call.count("N"), block = call.count("block_size"),
+                bits = call.integer("bits", 4);
+  if ((bits != 2 && bits != 4 && bits != 8) || block % 4 != 0)
+    refuse(bits, " bits in blocks of ", block, " are not supported");
+  const int64_t blocks = ceil_div(depth, block);
+  const auto for_blocks = [&](const Term& values) { return values.reshape({width, blocks, 1}); };
+  Term weights = unpacked(call.input(1).reshape({width, blocks, block * bits / 8}), bits);
+  if (!call.has(3)) weights = weights - (1 << (bits - 1));
+  if (call.has(3)) {
+    const Term given = call.input(3);
+    weights = weights -
+              for_blocks(is_float(given.type())
+                             ? given
+                             : unpacked(given.reshape({width, ceil_div(blocks * bits, 8)}), bits).slice(1, 0, blocks));
+  }
+  weights = (weights * for_blocks(call.input(2))).reshape({width, blocks * block}).slice(1, 0, depth);
+  Term y = matmul(call.input(0), weights.transpose({1, 0}));
+  Node product = y.node();
+  if (call.integer("accuracy_level", 0) == kInt8Activations && product.is<op::MatMul>()) {
+    const std::optional<Coding> coding = coding_of(y.at(product.inputs[op::Product::kWeights]).node());
+    if (coding) product.as<op::MatMul>()->activation_block = coding->group != 0 ? coding->group : kShortestGroup;
+    y = y.at(y.builder().add_node(kFloat, product.shape, product.inputs, product.op));
+  }
+  call.give(call.has(5) ? y + call.input(5) : y);
 }
 
 }  // namespace
 
+Operators quantized_contrib_operators() {
+  return {{"DequantizeLinear", import_dequantize},
+          {"MatMulNBits", import_n_bit_matmul},
+          {"QGemm", import_quantized_gemm},
+          {"QLinearAdd",
+           [](Call& call) { give_codes(call, dequantized_input(call, 0) + dequantized_input(call, 3), 6, 0); }},
+          {"QLinearConcat", import_linear_concat},
+          {"QLinearGlobalAveragePool", import_linear_global_pool},
+          {"QLinearMul",
+           [](Call& call) { give_codes(call, dequantized_input(call, 0) * dequantized_input(call, 3), 6, 0); }},
+          {"QLinearSigmoid", [](Call& call) { give_codes(call, sigmoid(dequantized_input(call, 0)), 3, 0); }},
+          {"QuantizeLinear", import_quantize}};
+}
+
 Operators quantized_operators() {
-  return {{"ConvInteger", [](Call& call) { call.give(integer_conv(call, 2, 1, 3)); }},
+  return {{"ConvInteger", [](Call& call) { call.give(integer_conv(call, 2, 1, 3, kInt)); }},
           {"DequantizeLinear", import_dequantize},
           {"DynamicQuantizeLinear", import_dynamic_quantize},
-          {"MatMulInteger", [](Call& call) { call.give(integer_matmul(call, 2, 1, 3)); }},
+          {"MatMulInteger", [](Call& call) { call.give(integer_matmul(call, 2, 1, 3, kInt)); }},
           {"QLinearConv", import_linear_conv},
           {"QLinearMatMul", import_linear_matmul},
           {"QuantizeLinear", import_quantize}};

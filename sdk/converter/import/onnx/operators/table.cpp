@@ -21,7 +21,7 @@ const Operator& find_operator(const Operation& operation, int64_t opset) {
                      indexing_operators(), norm_operators(), product_operators(), quantized_operators(),
                      reduction_operators(), resize_operators(), selection_operators(), shape_operators(),
                      slicing_operators(), window_operators()})},
-      {"com.microsoft", table_of({contrib_operators()})}};
+      {"com.microsoft", table_of({contrib_operators(), quantized_contrib_operators()})}};
   const auto domain = kDomains.find(operation.domain);
   if (domain == kDomains.end() || !domain->second.contains(operation.kind))
     refuse("the operator ", operation.kind, " is not supported");

@@ -28,7 +28,9 @@ Operators selection_operators();
 Operators shape_operators();
 Operators slicing_operators();
 Operators window_operators();
-Operators contrib_operators();  // of the domain com.microsoft
+// Of the domain com.microsoft.
+Operators contrib_operators();
+Operators quantized_contrib_operators();
 
 // Refuses one that we lack.
 const Operator& find_operator(const Operation& operation, int64_t opset);

@@ -1,5 +1,6 @@
 // Convolution and pooling. ONNX has channels first and the kernels have them last, so each is wrapped in transposes,
 // which a pass then cancels.
+#include "sdk/converter/import/onnx/coded_product.hpp"
 #include "sdk/converter/import/onnx/integers.hpp"
 #include "sdk/converter/import/onnx/operators/formulas.hpp"
 #include "sdk/converter/import/onnx/operators/table.hpp"
@@ -183,9 +184,13 @@ Term for_each_channel(const Term& values, const Term& x) {
 
 Term convolve(Call& call, const Term& x, const Term& weights) {
   const Term image = channels_last(x);
-  WindowAxes axes = sliding_window(call, x, filter_taps(call, x, weights), false);
+  const WindowAxes axes = sliding_window(call, x, filter_taps(call, x, weights), false);
+  const int groups = group_count(call);
+  const auto build = [&](const Term& input, const Term& filter) {
+    return x.builder().conv(input.id(), filter.id(), axes, groups);
+  };
   return channels_first(
-      x.at(x.builder().conv(image.id(), channels_last(weights).id(), std::move(axes), group_count(call))));
+      product_keeping_codes(image, channels_last(weights), {.build = build, .is_grouped = groups > 1}));
 }
 
 Operators window_operators() {

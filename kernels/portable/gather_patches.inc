@@ -1,0 +1,19 @@
+// A thread takes one word of a convolution's patches.
+
+#include "kernels/portable/geometry.inc"
+
+INGOT_FUNCTION void run() {
+  uint at = group_index() * kGroupSize + THREAD;
+  if (at / p.pitch >= p.point_count) return;
+  uvec4 origin = origin_of(p.first_point + at / p.pitch);
+  uint codes = 0u, first = at % p.pitch * 4u;
+  bool aligned = p.channels % 4u == 0u;  // the word is then one of the image's
+  INGOT_ROLLED
+  for (uint k = first; k < first + (aligned ? 1u : 4u) && k < p.depth; ++k) {
+    uint pixel = pixel_at(origin, reach_of(k / p.channels));
+    uint address = p.input_offset + pixel * p.channels + k % p.channels;
+    uint found = pixel == kOutside ? p.outside_code * 0x01010101u : WORD(0, address / 4u) >> (address % 4u * 8u);
+    codes |= aligned ? found : (found & 0xffu) << (k % 4u * 8u);
+  }
+  WORD(1, p.output_offset / 4u + at) = codes;
+}

@@ -1,0 +1,176 @@
+#include "sdk/converter/calibrate/calibrate.hpp"
+
+#include <algorithm>
+
+#include "sdk/backends/cpu/cores.hpp"
+#include "sdk/converter/calibrate/cache_limits.hpp"
+#include "sdk/converter/calibrate/choose_layers.hpp"
+#include "sdk/converter/calibrate/token_samples.hpp"
+#include "sdk/converter/quantize/quantize.hpp"
+
+namespace ingot::converter {
+namespace {
+
+using Activations = Form::Activations;
+
+double work_of(const kernels::Step& step) {
+  int64_t work = 0;
+  if (const auto* matmul = std::get_if<kernels::MatMulStep>(&step))
+    work = matmul->rows * matmul->depth * matmul->weight_rows();
+  if (const auto* conv = std::get_if<kernels::ProductStep>(&step)) work = conv->output.region.bytes / 4 * conv->depth();
+  if (const auto* conv = std::get_if<kernels::CodeConvStep>(&step)) return work_of(conv->product);
+  if (const auto* depthwise = std::get_if<kernels::WindowStep>(&step))
+    work = depthwise->output.bytes / 4 * depthwise->geometry.taps();
+  return static_cast<double>(work);
+}
+
+class Calibration {
+ public:
+  Calibration(const Graph& graph, const Precision& precision, const CalibrationOptions& options,
+              const CalibrationData& data, const Progress& progress)
+      : graph_(observed_part(graph)),
+        precision_(precision),
+        options_(options),
+        data_(data),
+        progress_(progress),
+        workbench_(options.threads > 0 ? options.threads : backends::fast_core_count(backends::allowed_processors()),
+                   options.output) {
+    for (Layer& layer : find_layers(graph_, precision, options.static_activations))
+      candidates_.push_back({std::move(layer)});
+  }
+
+  const Plan& plan() const { return plan_; }
+
+  Result<std::optional<Report>> run() {
+    if (graph_.outputs.empty()) return error(Code::invalid_argument, "the model has no weights to calibrate");
+    INGOT_ASSIGN(samples_, data_.is_decoder ? token_samples(graph_, data_, token_budget(), workbench_, progress_)
+                                            : given_samples());
+    INGOT_TRY(study_layers());
+    const bool spares = !data_.is_decoder && options_.tune;
+    if (!options_.report && !options_.max_kl && !spares) return std::optional<Report>();
+
+    progress_("measuring", 0, 2);
+    INGOT_ASSIGN(const Yardstick yardstick, Yardstick::of(graph_, samples_.held_back, data_.is_decoder, workbench_));
+    const Precision rest = unsettled_precision(precision_, options_);
+    const Chooser chooser{candidates_, yardstick, rest, progress_};
+    if (options_.max_kl) INGOT_TRY(chooser.meet_divergence(*options_.max_kl, plan_));
+    if (spares) INGOT_TRY(chooser.spare_sensitive_layers(total_work_, plan_));
+    if (!options_.report) return std::optional<Report>();
+    progress_("measuring", 1, 2);
+    INGOT_ASSIGN(const Drift drift, yardstick.measure(plan_, rest));
+    return std::optional(report_of(drift));
+  }
+
+ private:
+  // With --max-kl, a layer has a choice.
+  std::vector<Form> forms_of(const Layer& layer) const {
+    const Activations activations = precision_.activation_block == 0               ? Activations::floats
+                                    : options_.static_activations || layer.is_conv ? Activations::fixed
+                                                                                   : Activations::dynamic;
+    const auto form = [&](const Coding& coding) {
+      const bool whole = activations == Activations::fixed && coding.group == 0;
+      return Form{coding, activations, whole ? kWholeRow : block_for(precision_, graph_, layer.node, coding)};
+    };
+    if (options_.max_kl && precision_.bits == 4 && (!layer.is_table || layer.depth % kFourBits.group == 0))
+      return {form(kFourBits), form({})};
+    return {form(layer.is_table ? Coding() : coding_for(precision_, graph_, layer.node))};
+  }
+
+  // Moments need several rows for each of their own. The rest is bounded by time, which grows with the weights.
+  TokenBudget token_budget() const {
+    int64_t weights = 1, deepest = 0;
+    for (const Candidate& candidate : candidates_) {
+      weights += candidate.layer.weights.size();
+      if (compensates(forms_of(candidate.layer)[0], options_)) deepest = std::max(deepest, candidate.layer.depth);
+    }
+    const int64_t quick = std::clamp<int64_t>((int64_t{1} << 38) / weights, 512, 2048);
+    const bool is_static = options_.static_activations || options_.static_cache;
+    const int64_t fitted = deepest > 0     ? std::clamp<int64_t>(16 * deepest, 2048, 16384)
+                           : is_static     ? 4 * quick
+                           : options_.tune ? quick
+                                           : 1;
+    return {deepest > 0 || is_static || options_.max_kl ? 256 : 96, fitted, options_.max_kl ? 4096 : quick * 3 / 8};
+  }
+
+  // A fifth are held back.
+  Result<SampleSets> given_samples() {
+    INGOT_ASSIGN(const auto rehearsal, Rehearsal::of(graph_, kAsStored, workbench_));
+    SampleSets sets;
+    for (size_t i = 0; i < data_.samples.size(); ++i) {
+      INGOT_TRY(rehearsal->check(data_.samples[i]));
+      (i % 5 == 1 ? sets.held_back : sets.fitted).push_back(data_.samples[i]);
+    }
+    return sets;
+  }
+
+  Status study_layers() {
+    INGOT_ASSIGN(const auto rehearsal, Rehearsal::of(graph_, data_.is_decoder ? kSketch : kAsStored, workbench_));
+    const auto watch = [&](ValueId id, std::span<const kernels::Step> steps) -> Status {
+      const Node& node = graph_[id];
+      if (node.is<op::Attention>() && options_.static_cache) {
+        const Dim& context = graph_[node.inputs[op::Attention::kCache]].shape[2];
+        plan_.cache_levels[id] = find_cache_levels(steps, context.range().high, options_.tune && options_.smooth);
+      }
+      double work = 0;
+      for (const kernels::Step& step : steps) work += node.is_product() ? work_of(step) : 0;
+      total_work_ += work;
+      const auto candidate =
+          std::find_if(candidates_.begin(), candidates_.end(), [&](const Candidate& c) { return c.layer.node == id; });
+      if (candidate == candidates_.end() && node.is_product()) others_.emplace_back(id, work);
+      if (candidate == candidates_.end()) return {};
+      progress_("calibrating", plan_.layers.size(), candidates_.size());
+      candidate->work = work;
+      INGOT_ASSIGN(candidate->recipes, study(candidate->layer, steps, forms_of(candidate->layer), options_, workbench_)
+                                           .at("node '", node.name, "'"));
+      plan_.layers[id] = candidate->recipes[0];
+      return {};
+    };
+    // A decoder's logits would be large, and are not needed.
+    return rehearsal->run(samples_.fitted, watch, data_.is_decoder ? graph_.outputs[0] : kNoValue).status();
+  }
+
+  Report report_of(const Drift& drift) const {
+    Report report{data_.is_decoder, data_.is_decoder && data_.text.empty(), drift};
+    for (const Candidate& candidate : candidates_) {
+      const Recipe* recipe = plan_.layers.at(candidate.layer.node).get();
+      report.layers.push_back({graph_[candidate.layer.node].name, recipe != nullptr ? recipe->precision() : "float",
+                               recipe != nullptr ? recipe->error : 0});
+      if (recipe != nullptr && recipe->form.activations != Activations::floats)
+        report.integer_share += candidate.work / total_work_;
+    }
+    for (const auto& [id, work] : others_) {
+      const Node& node = graph_[id];
+      report.layers.push_back({node.name, "uncalibrated", 0});
+      const bool given_codes = graph_[node.inputs[op::Product::kInput]].type == ElementType::i8;
+      if (given_codes || (node.is<op::MatMul>() && !node.product().settled && precision_.activation_block != 0))
+        report.integer_share += work / total_work_;
+    }
+    std::stable_sort(report.layers.begin(), report.layers.end(),
+                     [](const auto& a, const auto& b) { return a.error > b.error; });
+    return report;
+  }
+
+  const Graph graph_;
+  const Precision& precision_;
+  const CalibrationOptions& options_;
+  const CalibrationData& data_;
+  const Progress& progress_;
+  Workbench workbench_;
+  std::vector<Candidate> candidates_;
+  std::vector<std::pair<ValueId, double>> others_;  // products that can't be calibrated, and their work
+  SampleSets samples_;
+  double total_work_ = 0;
+  Plan plan_;
+};
+
+}  // namespace
+
+Result<std::optional<Report>> calibrate(Graph& graph, const Precision& precision, const CalibrationOptions& options,
+                                        const CalibrationData& data, const Progress& progress) {
+  Calibration calibration(graph, precision, options, data, progress);
+  INGOT_ASSIGN(std::optional<Report> report, calibration.run());
+  INGOT_ASSIGN(graph, follow(std::move(graph), calibration.plan()));
+  return report;
+}
+
+}  // namespace ingot::converter

@@ -1,0 +1,111 @@
+#include "sdk/converter/calibrate/choose_layers.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ingot::converter {
+namespace {
+
+using Bits = std::optional<int>;  // none for floats
+
+// A layer's first recipe with at least so many bits.
+std::shared_ptr<const Recipe> recipe_with(const Candidate& candidate, Bits bits) {
+  for (const auto& recipe : candidate.recipes) {
+    if (bits && recipe->form.coding.bits >= *bits) return recipe;
+  }
+  return nullptr;
+}
+
+double bytes_of(const Layer& layer, const Recipe* recipe) {
+  const Coding coding = recipe != nullptr ? recipe->form.coding : Coding{8 * element_bytes(layer.weights.exact_type())};
+  return static_cast<double>(layer.weights.size()) * (coding.bits + (coding.group == 0 ? 0 : 16.0 / coding.group)) / 8;
+}
+
+struct Harm {
+  const Candidate* candidate;
+  double loss, cost;  // of sparing it
+};
+
+// What each layer's recipe in the plan loses, with every other layer in floats. The most for its cost comes first.
+Result<std::vector<Harm>> rank_harms(const Chooser& chooser, const Plan& plan, size_t samples,
+                                     const std::function<double(const Candidate&)>& cost_of) {
+  std::vector<Harm> harms;
+  uint64_t done = 0;
+  for (const Candidate& candidate : chooser.candidates) {
+    chooser.progress("trying each layer", done++, chooser.candidates.size());
+    const double cost = cost_of(candidate);
+    if (cost <= 0) continue;
+    const ValueId node = candidate.layer.node;
+    INGOT_ASSIGN(const Drift drift, chooser.yardstick.measure({{{node, plan.layers.at(node)}}}, kAsStored, samples));
+    harms.push_back({&candidate, drift.loss(), cost});
+  }
+  std::stable_sort(harms.begin(), harms.end(),
+                   [](const Harm& a, const Harm& b) { return a.loss / a.cost > b.loss / b.cost; });
+  return harms;
+}
+
+}  // namespace
+
+Status Chooser::meet_divergence(double limit, Plan& plan) const {
+  constexpr size_t kTrialSamples = 2;
+  INGOT_ASSIGN(Drift drift, yardstick.measure(plan, precision));
+  for (const Bits bits : {Bits(8), Bits()}) {
+    if (drift.kl <= limit) return {};
+    Plan finer = plan;
+    for (const Candidate& candidate : candidates) finer.layers[candidate.layer.node] = recipe_with(candidate, bits);
+    if (finer.layers == plan.layers) continue;
+    INGOT_ASSIGN(drift, yardstick.measure(finer, precision));
+    if (drift.kl > limit) {
+      plan = finer;
+      continue;
+    }
+    // The answer lies between the two plans.
+    INGOT_ASSIGN(const auto harms, rank_harms(*this, plan, kTrialSamples, [&](const Candidate& candidate) {
+                   const Layer& layer = candidate.layer;
+                   return bytes_of(layer, finer.layers[layer.node].get()) -
+                          bytes_of(layer, plan.layers[layer.node].get());
+                 }));
+    const auto sparing = [&](size_t count) {
+      Plan mixed = plan;
+      for (const Harm& harm : std::span(harms).first(count))
+        mixed.layers[harm.candidate->layer.node] = recipe_with(*harm.candidate, bits);
+      return mixed;
+    };
+    size_t too_few = 0, enough = harms.size();
+    while (too_few + 1 < enough) {
+      progress("choosing precisions", harms.size() - (enough - too_few), harms.size());
+      const size_t middle = (too_few + enough) / 2;
+      INGOT_ASSIGN(const Drift tried, yardstick.measure(sparing(middle), precision));
+      (tried.kl <= limit ? enough : too_few) = middle;
+    }
+    plan = sparing(enough);
+    return {};
+  }
+  if (drift.kl <= limit) return {};
+  return error(Code::out_of_range, "--max-kl ", limit, " can't be reached: the least divergence with this --quant is ",
+               static_cast<float>(drift.kl),
+               ". Raise it, or choose a --quant with more bits for the cache or the activations.");
+}
+
+Status Chooser::spare_sensitive_layers(double total_work, Plan& plan) const {
+  constexpr size_t kTrialSamples = 4;
+  constexpr double kHarmless = 1e-4;   // of 1 - cosine
+  constexpr double kMostWork = 0.08;   // of the whole, for the layers that are spared
+  constexpr double kLeastHarm = 0.02;  // of the whole, for a layer that is
+  constexpr double kHarmOverWork = 4;  // of its two shares
+  INGOT_ASSIGN(const Drift drift, yardstick.measure(plan, precision, kTrialSamples));
+  if (drift.loss() <= kHarmless) return {};
+  INGOT_ASSIGN(const auto harms, rank_harms(*this, plan, kTrialSamples,
+                                            [&](const Candidate& candidate) { return candidate.work / total_work; }));
+  const double total =
+      std::accumulate(harms.begin(), harms.end(), 0.0, [](double sum, const Harm& harm) { return sum + harm.loss; });
+  double spared = 0;
+  for (const Harm& harm : harms) {
+    if (harm.loss < total * std::max(kLeastHarm, kHarmOverWork * harm.cost) || spared + harm.cost > kMostWork) continue;
+    spared += harm.cost;
+    plan.layers[harm.candidate->layer.node] = nullptr;
+  }
+  return {};
+}
+
+}  // namespace ingot::converter

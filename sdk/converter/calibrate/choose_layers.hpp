@@ -1,0 +1,29 @@
+// Mixed precision: which layers get more than the others.
+#pragma once
+
+#include "sdk/converter/calibrate/drift.hpp"
+#include "sdk/converter/calibrate/study.hpp"
+
+namespace ingot::converter {
+
+struct Candidate {
+  Layer layer;
+  Recipes recipes;  // the smallest first; past the last, it stays in floats
+  double work = 0;  // multiply-adds on the samples
+};
+
+struct Chooser {
+  const std::vector<Candidate>& candidates;
+  const Yardstick& yardstick;
+  const Precision& precision;
+  const Progress& progress;
+
+  // These change a plan that has every layer's first recipe.
+
+  // Gives more bits to the layers that lose most for the bytes they save, until the divergence is within the limit.
+  Status meet_divergence(double limit, Plan& plan) const;
+  // Leaves in floats the layers that do much of the harm and little of the work.
+  Status spare_sensitive_layers(double total_work, Plan& plan) const;
+};
+
+}  // namespace ingot::converter

@@ -1,0 +1,32 @@
+#include "sdk/converter/calibrate/layer.hpp"
+
+#include "sdk/converter/quantize/quantize.hpp"
+
+namespace ingot::converter {
+
+std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, bool static_activations) {
+  const std::vector<int> reads = graph.count_reads();
+  std::vector<int> lookups(graph.size());
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    if (reads[id] > 0 && graph[id].is<op::Gather>()) ++lookups[graph[id].inputs[0]];
+  }
+  std::vector<Layer> layers;
+  for (ValueId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (reads[id] == 0 || !packs_weights(graph, node) || node.product().settled || node.origin != Origin::data)
+      continue;
+    const ValueId weights = node.inputs[op::Product::kWeights];
+    const Node& matrix = graph[weights];
+    const int64_t depth = *matrix.shape[1].constant();
+    const std::optional<int64_t> channels = graph[node.inputs[op::Product::kInput]].shape.back().constant();
+    if (!channels || depth > kWholeRow || reads[weights] != 1 + lookups[weights] ||
+        (node.is<op::Conv>() && node.as<op::Conv>()->groups != 1) ||
+        (keeps_codes(precision, matrix) && !static_activations))
+      continue;
+    layers.push_back({id, matrix.as<op::Constant>()->data, *matrix.shape[0].constant(), depth, *channels,
+                      node.is<op::Conv>(), lookups[weights] > 0});
+  }
+  return layers;
+}
+
+}  // namespace ingot::converter

@@ -1,0 +1,59 @@
+#include "sdk/converter/calibrate/matrix.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ingot::converter {
+
+Matrix transposed(const Block& block) {
+  constexpr int64_t kBand = 16;
+  Matrix turned(block.columns, block.rows);
+  float* to = turned.values.data();
+  for (int64_t first = 0; first < block.rows; first += kBand) {
+    for (int64_t column = 0; column < block.columns; ++column) {
+      for (int64_t row = first; row < std::min(first + kBand, block.rows); ++row)
+        to[column * block.rows + row] = block[row][column];
+    }
+  }
+  return turned;
+}
+
+void add_product(const Block& left, const Block& right, const Block& sums, Workbench& workbench) {
+  kernels::Buffer buffers[3];
+  const auto region = [&](int index, const Block& block) {
+    buffers[index].host = reinterpret_cast<std::byte*>(block.data);
+    return kernels::Region{&buffers[index]};
+  };
+  workbench.run(kernels::ProductStep{.geometry = {left.rows},
+                                     .channels = left.columns,
+                                     .columns = right.columns,
+                                     .left = {region(0, left), 0, {0, 0, left.pitch, 1}},
+                                     .right = {region(1, right), 0, {0, 0, 1, right.pitch}},
+                                     .output = {region(2, sums), 0, {0, 0, sums.pitch, 1}},
+                                     .residual = region(2, sums)});
+}
+
+void factor_cholesky(Matrix& h, float least, Workbench& workbench) {
+  constexpr int64_t kBand = 48;
+  const int64_t size = h.rows;
+  const Block all = h.all();
+  for (int64_t first = 0; first < size; first += kBand) {
+    const int64_t height = std::min(kBand, size - first);
+    Matrix above = transposed(all.part(0, first, first, height));
+    for (float& value : above.values) value = -value;
+    add_product(above.all(), all.part(0, first, first, size - first), all.part(first, first, height, size - first),
+                workbench);
+    for (int64_t pivot = first; pivot < first + height; ++pivot) {
+      float* __restrict row = all[pivot];
+      const float root = std::sqrt(row[pivot] = std::max(row[pivot], least));
+      for (int64_t k = pivot; k < size; ++k) row[k] /= root;
+      for (int64_t later = pivot + 1; later < first + height; ++later) {
+        float* __restrict other = all[later];
+        const float share = row[later];
+        for (int64_t k = later; k < size; ++k) other[k] -= share * row[k];
+      }
+    }
+  }
+}
+
+}  // namespace ingot::converter

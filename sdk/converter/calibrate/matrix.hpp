@@ -1,0 +1,43 @@
+// Dense f32 matrices.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sdk/converter/calibrate/workbench.hpp"
+
+namespace ingot::converter {
+
+// Part of a matrix.
+struct Block {
+  float* data;
+  int64_t rows, columns, pitch;
+
+  float* operator[](int64_t row) const { return data + row * pitch; }
+  Block part(int64_t row, int64_t column, int64_t height, int64_t width) const {
+    return {data + row * pitch + column, height, width, pitch};
+  }
+};
+
+struct Matrix {
+  int64_t rows = 0, columns = 0;
+  std::vector<float> values;
+
+  Matrix() = default;
+  Matrix(int64_t height, int64_t width) : rows(height), columns(width), values(height * width) {}
+
+  std::span<float> operator[](int64_t row) { return std::span(values).subspan(row * columns, columns); }
+  std::span<const float> operator[](int64_t row) const { return std::span(values).subspan(row * columns, columns); }
+  Block all() const { return {const_cast<float*>(values.data()), rows, columns, columns}; }
+};
+
+Matrix transposed(const Block& block);
+
+// sums += left * right
+void add_product(const Block& left, const Block& right, const Block& sums, Workbench& workbench);
+
+// Turns the upper triangle of a symmetric matrix H into R, such that R' R = H. What lies below is left undefined. A
+// pivot is kept from falling below `least`, as rounding could make it.
+void factor_cholesky(Matrix& h, float least, Workbench& workbench);
+
+}  // namespace ingot::converter

@@ -1,0 +1,64 @@
+// Runs a graph on samples, inside the converter.
+#pragma once
+
+#include "sdk/converter/calibrate/options.hpp"
+#include "sdk/converter/calibrate/workbench.hpp"
+#include "sdk/converter/quantize/precision.hpp"
+#include "sdk/converter/schedule/build_schedule.hpp"
+
+namespace ingot::converter {
+
+// The graph up to where it selects, as a top-k or a suppression does: past that, a small error makes a large
+// difference. Its outputs are the floats that get so far, as f32, and its nodes keep their ids.
+Graph observed_part(Graph graph);
+
+// Several times as fast as floats, and near enough to them to sample text and to show what flows into a layer.
+constexpr Precision kSketch{ElementType::i8, kActivationBlock, ElementType::f16};
+
+class Rehearsal {
+ public:
+  struct Output {
+    std::span<const float> values;
+    std::shared_ptr<const void> owner;
+  };
+  using Outputs = std::vector<Output>;
+  // Is shown a step for each sample, with its inputs in place, before it runs.
+  using Watch = std::function<Status(ValueId node, std::span<const kernels::Step> steps)>;
+
+  // Of an observed part.
+  static Result<std::unique_ptr<Rehearsal>> of(Graph graph, const Precision& precision, Workbench& workbench);
+
+  // Each step runs on all the samples before the next begins, so that only one step's weights are in memory. With a
+  // watch, the run ends once that has seen node `last`, and gives nothing.
+  Result<std::vector<Outputs>> run(std::span<const Sample> samples, const Watch& watch = {}, ValueId last = kNoValue);
+  // This keeps the weights and the state for the next call.
+  Result<Outputs> go_on(const Sample& sample);
+
+  // Refuses a sample that doesn't suit the model.
+  Status check(const Sample& sample) const { return dimensions_for(sample).status().at(sample.name); }
+
+ private:
+  struct Memory;
+  using Tensors = std::vector<std::shared_ptr<Memory>>;  // by id
+  struct Pass;
+
+  Rehearsal(Graph graph, std::vector<PlannedStep> steps, Workbench& workbench);
+
+  Result<std::vector<int64_t>> dimensions_for(const Sample& sample) const;
+  Result<Pass> begin(const Sample& sample) const;
+  Result<std::shared_ptr<Memory>> allocate(int64_t bytes, bool lasts) const;
+  Status load_weights(size_t step, bool keep);
+  Result<kernels::Step> bind(size_t step, Pass& pass) const;
+  Status execute(size_t step, Pass& pass, bool keep_state);
+  Outputs outputs_of(const Pass& pass) const;
+
+  Graph graph_;
+  std::vector<PlannedStep> steps_;
+  BuiltSchedule built_;
+  const format::Schedule& schedule_;
+  Workbench& workbench_;
+  std::vector<size_t> last_reads_;  // the step after which each tensor may go
+  Tensors shared_;                  // weights and state
+};
+
+}  // namespace ingot::converter

@@ -1,0 +1,166 @@
+#include "sdk/converter/calibrate/smooth.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "sdk/converter/quantize/round_rows.hpp"
+
+namespace ingot::converter {
+namespace {
+
+using Activations = Form::Activations;
+
+constexpr int64_t kProbedRows = 96;
+
+// A channel that was all but silent may not be so on other data, so none counts as much smaller than the mean.
+std::vector<float> with_floor(std::vector<float> sizes) {
+  const double mean = std::accumulate(sizes.begin(), sizes.end(), 0.0) / static_cast<double>(sizes.size());
+  for (float& size : sizes) size = mean > 1e-30 ? std::max(static_cast<float>(size / mean), 0.05F) : 1;
+  return sizes;
+}
+
+// To codes and back.
+void round_in_place(std::span<float> row, const Coding& coding, const float* importance = nullptr) {
+  CodeRow codes(coding.group, std::ssize(row));
+  round_row(row, coding.bits, importance, codes);
+  codes.decode(0, row);
+}
+
+Matrix product_of(const Matrix& inputs, const Matrix& weights, Workbench& workbench) {
+  Matrix products(inputs.rows, weights.rows);
+  add_product(inputs.all(), transposed(weights.all()).all(), products.all(), workbench);
+  return products;
+}
+
+}  // namespace
+
+void ChannelMap::divide_weights(std::span<float> row) const {
+  for (size_t first = 0; !factors.empty() && first < row.size(); first += factors.size()) {
+    for (size_t k = 0; k < factors.size(); ++k) row[first + k] /= factors[k];
+  }
+}
+
+float bias_correction(const ChannelMap& map, const Inflow& inflow, std::span<const float> weights,
+                      std::span<const float> rounded) {
+  double sum = 0;
+  for (size_t first = 0; first < weights.size(); first += map.offsets.size()) {
+    for (size_t k = 0; k < map.offsets.size(); ++k) {
+      const double mean = inflow.means[first + k];
+      sum += weights[first + k] * mean - rounded[first + k] * (mean * map.factors[k] + map.offsets[k]);
+    }
+  }
+  return static_cast<float>(sum);
+}
+
+Result<Probe> Probe::of(const Layer& layer, const Inflow& inflow, Workbench& workbench) {
+  Probe probe(layer, inflow, workbench);
+  INGOT_ASSIGN(probe.weights_, probe.some_rows(layer.weights));
+  probe.products_ = product_of(inflow.probes, probe.weights_, workbench);
+  // Each row has a scale of its own, so each counts alike.
+  probe.weight_spread_.resize(layer.channels);
+  for (int64_t i = 0; i < probe.weights_.rows; ++i) {
+    const std::span<const float> row = probe.weights_[i];
+    const auto inverse =
+        static_cast<float>(1 / std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 1e-60)));
+    for (int64_t k = 0; k < layer.depth; ++k)
+      probe.weight_spread_[k % layer.channels] += row[k] * inverse * (row[k] * inverse);
+  }
+  for (float& spread : probe.weight_spread_) spread = std::sqrt(spread);
+  probe.weight_spread_ = with_floor(probe.weight_spread_);
+  return probe;
+}
+
+Result<Matrix> Probe::some_rows(const ConstantData& weights) const {
+  Matrix rows(std::min(kProbedRows, layer_.rows), layer_.depth);
+  for (int64_t i = 0; i < rows.rows; ++i) {
+    const int64_t first = i * layer_.rows / rows.rows, stretch = (i + 1) * layer_.rows / rows.rows - first;
+    INGOT_TRY(weights.read((first + i % stretch) * layer_.depth, rows[i], 1e15F));
+  }
+  return rows;
+}
+
+// At strength 1 the activations' channels would all be alike, and at 0 the weights'. A static scale must hold a
+// channel's whole range, and a dynamic one only what a token has.
+ChannelMap Probe::map_for(const Form& form, std::optional<float> strength, bool shift) const {
+  const bool fixed = form.activations == Activations::fixed;
+  if (!strength && !fixed) return {};
+  const std::vector<float>&lowest = inflow_.lowest, &highest = inflow_.highest;
+  std::vector<float> centers(layer_.channels), sizes = inflow_.spread;
+  for (int64_t k = 0; fixed && k < layer_.channels; ++k) {
+    centers[k] = shift ? (lowest[k] + highest[k]) / 2 : 0;
+    sizes[k] = std::max(highest[k] - centers[k], centers[k] - lowest[k]);
+  }
+  sizes = with_floor(sizes);
+  ChannelMap map{std::vector<float>(layer_.channels, 1)};
+  for (int64_t k = 0; strength && k < layer_.channels; ++k)
+    map.factors[k] = std::pow(weight_spread_[k], 1 - *strength) / std::pow(sizes[k], *strength);
+  if (!fixed) return map;
+
+  // The range holds 0, so that a convolution's padding has a code.
+  float low = 0, high = 0;
+  for (int64_t k = 0; k < layer_.channels; ++k) {
+    low = std::min(low, (lowest[k] - centers[k]) * map.factors[k]);
+    high = std::max(high, (highest[k] - centers[k]) * map.factors[k]);
+  }
+  const float steps = high - low > 1e-20F ? 255 / (high - low) : 1, zero_point = std::round(-128 - low * steps);
+  for (int64_t k = 0; k < layer_.channels; ++k) {
+    map.factors[k] *= steps;
+    map.offsets.push_back((high - low > 1e-20F ? zero_point : 0) - centers[k] * map.factors[k]);
+  }
+  return map;
+}
+
+double Probe::error_of(const Form& form, const ChannelMap& map, const Matrix& rounded) const {
+  Matrix inputs = inflow_.probes;
+  const int64_t channels = layer_.channels;
+  workbench_.share(inputs.rows, [&](int64_t i) {
+    for (int64_t first = 0; !map.factors.empty() && first < layer_.depth; first += channels) {
+      float* __restrict x = &inputs[i][first];
+      for (int64_t k = 0; k < channels; ++k) x[k] *= map.factors[k];
+      for (size_t k = 0; k < map.offsets.size(); ++k) x[k] = nearest_code(x[k] + map.offsets[k], -128, 127);
+    }
+    if (form.activations == Activations::dynamic) round_in_place(inputs[i], {8, form.block});
+  });
+  const Matrix products = product_of(inputs, rounded, workbench_);
+  double error = 0, size = 1e-60;
+  for (int64_t n = 0; n < products.columns; ++n) {
+    const float bias = map.offsets.empty() ? 0 : bias_correction(map, inflow_, weights_[n], rounded[n]);
+    for (int64_t i = 0; i < products.rows; ++i) {
+      const double weight = inflow_.probe_weights[i], exact = products_[i][n], off = products[i][n] + bias - exact;
+      error += weight * weight * off * off;
+      size += weight * weight * exact * exact;
+    }
+  }
+  return std::sqrt(error / size);
+}
+
+Result<double> Probe::error_of(const Form& form, const ChannelMap& map, const ConstantData& rounded) const {
+  INGOT_ASSIGN(const Matrix rows, some_rows(rounded));
+  return error_of(form, map, rows);
+}
+
+ChannelMap Probe::best_map(const Form& form, bool smooth) const {
+  ChannelMap best = map_for(form, std::nullopt, false);
+  if (!smooth || (layer_.is_conv && form.activations != Activations::fixed))
+    return best;  // a convolution takes no factors
+  const auto error_with = [&](const ChannelMap& map) {
+    Matrix rounded = weights_;
+    workbench_.share(rounded.rows, [&](int64_t n) {
+      map.divide_weights(rounded[n]);
+      round_in_place(rounded[n], form.coding);
+    });
+    return error_of(form, map, rounded);
+  };
+  double least = error_with(best);
+  for (const bool shift : {false, true}) {
+    if (shift && (form.activations != Activations::fixed || layer_.is_conv)) continue;
+    for (const float strength : {0.2F, 0.35F, 0.5F, 0.65F, 0.8F}) {
+      ChannelMap map = map_for(form, strength, shift);
+      if (const double error = error_with(map); error < least) std::tie(least, best) = std::pair(error, std::move(map));
+    }
+  }
+  return best;
+}
+
+}  // namespace ingot::converter

@@ -1,0 +1,46 @@
+// What calibration computes with: threads, the CPU's kernels, and room on disk.
+#pragma once
+
+#include <exception>
+#include <mutex>
+
+#include "kernels/cpu/thread_pool.hpp"
+#include "kernels/step.hpp"
+
+namespace ingot::converter {
+
+// Results don't depend on the number of threads.
+class Workbench {
+ public:
+  explicit Workbench(int threads, std::string spill_beside = "")
+      : pool_(threads), spill_beside_(std::move(spill_beside)) {}
+
+  // Calls task(index) for each index below `count`. A task that wants a workbench makes its own.
+  template <class Task>
+  void share(int64_t count, const Task& task) {
+    std::exception_ptr thrown;  // such as bad_alloc, which must not end a worker
+    std::mutex mutex;
+    pool_.run(count, [&](int64_t index) {
+      try {
+        task(index);
+      } catch (...) {
+        const std::lock_guard turn(mutex);
+        thrown = std::current_exception();
+      }
+    });
+    if (thrown) std::rethrow_exception(thrown);
+  }
+
+  // False if an index from the data was out of range.
+  bool run(const kernels::Step& step);
+
+  // Zeroed memory that is a nameless file beside the output, so that the system can set it aside when it is short.
+  Result<std::shared_ptr<std::byte>> spill(int64_t bytes) const;
+
+ private:
+  kernels::cpu::ThreadPool pool_;
+  std::string spill_beside_;
+  std::vector<std::byte> scratch_;
+};
+
+}  // namespace ingot::converter

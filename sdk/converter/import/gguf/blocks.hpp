@@ -1,0 +1,32 @@
+// The types of GGUF's tensors, and how their blocks become our groups of 32.
+#pragma once
+
+#include "sdk/converter/graph/constant_data.hpp"
+
+namespace ingot::converter::gguf {
+
+// 16 weights of a block. Each is scale * code - offset.
+struct Run;
+
+struct BlockType {
+  uint32_t number;
+  std::string_view name;
+  int64_t length, bytes;                     // of a block
+  ElementType plain = ElementType::invalid;  // of one that is a single float
+
+  enum class Kept : uint8_t { all, codes, nothing };
+  Kept kept = Kept::all;
+  Coding coding = {};
+  Run (*read)(const uint8_t* block, int64_t run) = nullptr;
+
+  // What becomes of its weights, as in "kept exactly, in 4.5 bits".
+  std::string outcome() const;
+};
+
+// Refuses by name one that we lack.
+Result<const BlockType*> find_block_type(uint32_t number);
+
+ConstantData data_of(const std::string& name, const BlockType& type, int64_t columns,
+                     const std::shared_ptr<const MappedFile>& file, std::span<const std::byte> bytes);
+
+}  // namespace ingot::converter::gguf

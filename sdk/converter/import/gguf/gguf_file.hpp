@@ -1,0 +1,27 @@
+// A GGUF file: its keys, and where its tensors lie.
+#pragma once
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "model_format/mapped_file.hpp"
+#include "sdk/converter/import/gguf/blocks.hpp"
+
+namespace ingot::converter::gguf {
+
+struct Tensor {
+  const BlockType* type;
+  std::vector<int64_t> shape;  // the outermost axis first, where the file has it last
+  std::span<const std::byte> bytes;
+};
+
+struct File {
+  // Checks every tensor's type, shape and range.
+  static Result<File> open(const std::string& path);
+
+  std::shared_ptr<const MappedFile> mapping;
+  nlohmann::json keys;  // an object, with the dotted names as they are
+  std::map<std::string, Tensor> tensors;
+};
+
+}  // namespace ingot::converter::gguf

@@ -1,0 +1,88 @@
+#include "sdk/converter/import/gguf/import_gguf.hpp"
+
+#include <set>
+
+#include "sdk/converter/import/decoder_graph.hpp"
+#include "sdk/converter/import/gguf/gguf_spec.hpp"
+
+namespace ingot::converter::gguf {
+namespace {
+
+// Parts of a name in a checkpoint, and in GGUF.
+constexpr std::pair<std::string_view, std::string_view> kRenamings[] = {{"model.embed_tokens", "token_embd"},
+                                                                        {"model.norm", "output_norm"},
+                                                                        {"lm_head", "output"},
+                                                                        {"model.layers", "blk"},
+                                                                        {"input_layernorm", "attn_norm"},
+                                                                        {"post_attention_layernorm", "ffn_norm"},
+                                                                        {"self_attn.o_proj", "attn_output"},
+                                                                        {"self_attn.", "attn_"},
+                                                                        {"mlp.", "ffn_"},
+                                                                        {"_proj", ""}};
+
+std::string gguf_name(std::string name) {
+  for (const auto& [old, with] : kRenamings) {
+    if (const size_t at = name.find(old); at != std::string::npos) name.replace(at, old.size(), with);
+  }
+  return name;
+}
+
+// Files of the llama architecture have the two channels of a rotary pair side by side, and we half a head apart.
+ConstantData with_pairs_apart(const ConstantData& data, int64_t rows, int64_t head_width) {
+  const int64_t columns = data.size() / rows, half = head_width / 2;
+  ConstantData moved;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t channel = row % head_width;
+    moved.append(data, (row - channel + channel % half * 2 + channel / half) * columns, columns);
+  }
+  return moved;
+}
+
+Result<Imported> import_file(const File& file, std::optional<int64_t> max_context, const Precision& precision) {
+  INGOT_ASSIGN(const DecoderSpec spec, read_spec(file));
+  INGOT_ASSIGN(const TextDocuments documents, read_text_documents(file));
+  INGOT_ASSIGN(const ImportedText text, import_text_documents(documents, spec.vocabulary));
+  const bool interleaved = file.keys["general.architecture"] == "llama";
+  std::set<std::string> used = {kFrequencyFactors};
+  std::map<const BlockType*, int> counts;
+  const auto find_weight = [&](const std::string& asked, const std::vector<int64_t>& shape) -> Result<ConstantData> {
+    const std::string name = gguf_name(asked);
+    const auto found = file.tensors.find(name);
+    if (found == file.tensors.end()) return error(Code::bad_model, "it has no tensor '", name, "'");
+    const Tensor& tensor = found->second;
+    if (tensor.shape != shape)
+      return error(Code::bad_model, "tensor '", name, "' is ", shape_text(tensor.shape), ", and the keys call for ",
+                   shape_text(shape));
+    used.insert(name);
+    ++counts[tensor.type];
+    const ConstantData data = data_of(name, *tensor.type, shape.back(), file.mapping, tensor.bytes);
+    const bool rotated = name.find(".attn_q.") != std::string::npos || name.find(".attn_k.") != std::string::npos;
+    return interleaved && rotated ? with_pairs_apart(data, shape[0], spec.head_dim) : data;
+  };
+  INGOT_ASSIGN(Imported imported, import_decoder(spec, text, max_context, find_weight));
+  for (const auto& tensor : file.tensors) {
+    if (!used.contains(tensor.first))
+      return error(Code::unsupported, "a ", spec.family, " decoder has no place for tensor '", tensor.first, "'");
+  }
+  for (const auto& [type, count] : counts) {
+    if (type->read == nullptr) continue;
+    imported.notes.push_back(concat(count, count == 1 ? " tensor of " : " tensors of ", type->name, ": ",
+                                    precision.keeps(type->coding) ? type->outcome() : "converted as --quant says"));
+  }
+  if (imported.notes.size() > 1)
+    imported.notes.emplace_back("tensors that share a step, such as q, k and v, are all stored as the widest is");
+  if (!imported.notes.empty() && !precision.weights)
+    imported.notes.emplace_back("activations stay in f32. --quant w8a8c8 keeps the same weights, and is faster.");
+  return imported;
+}
+
+}  // namespace
+
+Result<Imported> import_gguf(const std::string& path, std::optional<int64_t> max_context, const Precision& precision) {
+  INGOT_ASSIGN(const File file, File::open(path));
+  INGOT_ASSIGN(Imported imported, import_file(file, max_context, precision).at(path));
+  imported.files_read.push_back(path);
+  return imported;
+}
+
+}  // namespace ingot::converter::gguf

@@ -1,0 +1,13 @@
+// NumPy's .npz files: zip archives of .npy files.
+#pragma once
+
+#include <map>
+
+#include "sdk/io/npy.hpp"
+
+namespace ingot::io {
+
+// By name. It takes what numpy.savez and savez_compressed write, up to 2 GB.
+Result<std::map<std::string, Array>> read_npz(const std::string& path);
+
+}  // namespace ingot::io
