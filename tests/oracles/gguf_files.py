@@ -46,7 +46,7 @@ def write_gguf(
     names = gguf.get_tensor_name_map(getattr(gguf.MODEL_ARCH, family.upper()), config["num_hidden_layers"])
     decoded = {}
     for name, values in tensors.items():
-        order = np.arange(len(values))
+        order: Any = np.arange(len(values))
         if family == "llama" and (".q_proj." in name or ".k_proj." in name):
             order = pairs_side_by_side(order, heads if ".q_proj." in name else kv_heads)
         own_name = names.get_name(name, try_suffixes=(".weight", ".bias"))

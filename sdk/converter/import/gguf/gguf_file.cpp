@@ -95,7 +95,7 @@ Result<Entry> read_entry(Reader& reader) {
 
 Status read_contents(File& file) {
   const std::string_view all = file.mapping->text();
-  const Status cut_short =
+  Status cut_short =
       error(Code::bad_model, "it is truncated: its ", all.size(), " bytes end within its header. Download it again.");
   Reader reader(all);
   if (reader.take(4) != "GGUF") return reader.ran_out() ? cut_short : error(Code::bad_model, "it is not a GGUF file");

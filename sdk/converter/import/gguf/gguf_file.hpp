@@ -15,7 +15,7 @@ struct Tensor {
   std::span<const std::byte> bytes;
 };
 
-struct File {
+struct File {  // NOLINT(bugprone-exception-escape): JSON's destructor allocates
   // Checks every tensor's type, shape and range.
   static Result<File> open(const std::string& path);
 

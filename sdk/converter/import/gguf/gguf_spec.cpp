@@ -75,7 +75,7 @@ Result<nlohmann::json> config_of(const File& file, const std::string& architectu
 Status divide_frequencies(const File& file, DecoderSpec& spec) {
   const auto found = file.tensors.find(kFrequencyFactors);
   if (found == file.tensors.end()) return {};
-  const Status malformed =
+  Status malformed =
       error(Code::bad_model, "tensor '", kFrequencyFactors, "' must have ", spec.head_dim / 2, " factors above 0");
   if (found->second.shape != std::vector{spec.head_dim / 2}) return malformed;
   INGOT_ASSIGN(

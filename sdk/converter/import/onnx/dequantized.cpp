@@ -26,7 +26,7 @@ std::optional<Dequantized> through_view(const Node& view, const Dequantized& inp
 }
 
 std::optional<Dequantized> follow(const Term& x, int steps) {
-  const Node node = x.node();
+  const Node node = x.node();  // NOLINT(performance-unnecessary-copy-initialization): adding nodes moves it
   if (steps == 0 || node.type != kFloat) return std::nullopt;
   if (node.is<op::Cast>()) {
     const Term codes = x.at(node.inputs[0]);
