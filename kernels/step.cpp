@@ -4,12 +4,18 @@ namespace ingot::kernels {
 
 Result<Step> bind_step(const format::Step& step, const Binding& binding) {
   const auto as_step = [](auto bound) { return bound.ok() ? Result<Step>(*std::move(bound)) : bound.status(); };
+  const auto bind_kernel = [&]<class Kernel>(const Kernel& kernel) -> Result<Step> {
+    if constexpr (std::is_same_v<Kernel, format::Collective>) {
+      return error(Code::internal, "a collective is not a kernel");
+    } else {
+      return as_step(kernels::bind(kernel, binding));
+    }
+  };
   const auto* conv = std::get_if<format::Conv>(&step.kernel);
   const bool of_codes = conv != nullptr && binding.tensors[conv->input].declared->type == ElementType::i8;
-  return (of_codes ? as_step(bind_codes(*conv, binding))
-          : conv != nullptr && conv->depthwise
-              ? as_step(bind_depthwise(*conv, binding))
-              : std::visit([&](const auto& kernel) { return as_step(kernels::bind(kernel, binding)); }, step.kernel))
+  return (of_codes                             ? as_step(bind_codes(*conv, binding))
+          : conv != nullptr && conv->depthwise ? as_step(bind_depthwise(*conv, binding))
+                                               : std::visit(bind_kernel, step.kernel))
       .at("step '", step.name, "'");
 }
 

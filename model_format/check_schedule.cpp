@@ -175,6 +175,13 @@ class Checker {
     return require(sound, "its lookups are malformed");
   }
 
+  Status check_kernel(const Collective& step) const {
+    const auto passes = [&](TensorId id) { return has_role(id, Role::temporary) || has_role(id, Role::output); };
+    return require(passes(step.input) && passes(step.output) &&
+                       (step.exchange == Exchange::all_reduce || step.exchange == Exchange::all_gather),
+                   "its exchange is malformed");
+  }
+
   template <class Kernel>
   static Status check_kernel(const Kernel& /*step*/) {
     return {};  // the rest is checked with its shapes, when it is bound

@@ -8,8 +8,8 @@
 namespace ingot::format {
 namespace {
 
-constexpr std::string_view kFeatures[] = {"fused",    "matmul",  "attention", "conv",         "window",
-                                          "resample", "scatter", "select",    "embedding_bag"};
+constexpr std::string_view kFeatures[] = {"fused",    "matmul",  "attention", "conv",          "window",
+                                          "resample", "scatter", "select",    "embedding_bag", "collective"};
 
 // Copies a verified flatbuffer into plain data. Tables can share a vector, so a small file could ask for a vast copy:
 // once more is copied than the file holds, the rest is left empty.
@@ -19,33 +19,8 @@ class Decoder {
   bool failed() const { return failed_; }
 
   Description decode(const schema::Model& model) {
-    Description description;
-    Schedule& schedule = description.schedule;
-    schedule.dimensions = each(model.dimensions(), [&](const schema::Dimension* d) {
-      return Dimension{text(d->name()), d->min(), d->max(), d->default_bound(), d->count(), d->limit()};
-    });
-    schedule.conditions = each(model.conditions(), [&](const schema::Condition* c) {
-      return Condition{c->left(), c->right(), c->or_less(), text(c->origin())};
-    });
-    schedule.sizes = each(model.sizes(), [](const schema::Size* stored) {
-      const schema::Size size = aligned(stored);
-      return Size{static_cast<SizeOp>(size.op()), size.a(), size.b()};
-    });
-    schedule.tensors = each(model.tensors(), [&](const schema::Tensor* t) {
-      return Tensor{text(t->name()),
-                    static_cast<ElementType>(t->type()),
-                    static_cast<Role>(t->role()),
-                    static_cast<Layout>(t->layout()),
-                    numbers(t->shape()),
-                    t->scales(),
-                    t->segment(),
-                    t->offset(),
-                    t->group(),
-                    t->zero_points()};
-    });
-    const schema::Program& program = *model.programs()->Get(0);
-    schedule.program = {text(program.name()), numbers(program.inputs()), numbers(program.outputs()),
-                        each(program.steps(), [&](const schema::Step* step) { return decode(*step); })};
+    Description description{schedule_of(model, *model.programs()->Get(0))};
+    if (model.sharding() != nullptr) description.sharding = decode(*model.sharding());
     description.segments = each(model.segments(), [](const schema::Segment* stored) {
       const schema::Segment segment = aligned(stored);
       return Segment{segment.offset(), segment.bytes(), segment.checksum()};
@@ -57,6 +32,47 @@ class Decoder {
   }
 
  private:
+  template <class Stored>
+  Schedule schedule_of(const Stored& stored, const schema::Program& program) {
+    Schedule schedule;
+    schedule.dimensions = each(stored.dimensions(), [&](const schema::Dimension* d) {
+      return Dimension{text(d->name()), d->min(), d->max(), d->default_bound(), d->count(), d->limit()};
+    });
+    schedule.conditions = each(stored.conditions(), [&](const schema::Condition* c) {
+      return Condition{c->left(), c->right(), c->or_less(), text(c->origin())};
+    });
+    schedule.sizes = each(stored.sizes(), [](const schema::Size* item) {
+      const schema::Size size = aligned(item);
+      return Size{static_cast<SizeOp>(size.op()), size.a(), size.b()};
+    });
+    schedule.tensors = each(stored.tensors(), [&](const schema::Tensor* t) {
+      return Tensor{text(t->name()),
+                    static_cast<ElementType>(t->type()),
+                    static_cast<Role>(t->role()),
+                    static_cast<Layout>(t->layout()),
+                    numbers(t->shape()),
+                    t->scales(),
+                    t->segment(),
+                    t->offset(),
+                    t->group(),
+                    t->zero_points()};
+    });
+    schedule.program = {text(program.name()), numbers(program.inputs()), numbers(program.outputs()),
+                        each(program.steps(), [&](const schema::Step* step) { return decode(*step); })};
+    return schedule;
+  }
+
+  Sharding decode(const schema::Sharding& stored) {
+    return {each(stored.other_ranks(), [&](const schema::Rank* rank) { return schedule_of(*rank, *rank->program()); }),
+            numbers(stored.mesh()), each(stored.placements(), [&](const schema::Placement* p) {
+              return Placement{text(p->name()), numbers(p->mapping()), numbers(p->partial())};
+            })};
+  }
+
+  static Collective decode(const schema::Collective& c) {
+    return {c.input(), c.output(), static_cast<Exchange>(c.exchange())};
+  }
+
   // The verifier only checks that a vector is aligned to 4 bytes.
   template <class Struct>
   static Struct aligned(const Struct* stored) {
@@ -92,7 +108,7 @@ class Decoder {
     const bool known =
         decode_as<schema::Fused, schema::MatMul, schema::Attention, schema::BatchMatMul, schema::DenseAttention,
                   schema::Conv, schema::Window, schema::Resample, schema::Scatter, schema::TopK, schema::Scan,
-                  schema::Suppress, schema::EmbeddingBag>(stored, step);
+                  schema::Suppress, schema::EmbeddingBag, schema::Collective>(stored, step);
     failed_ = failed_ || !known;  // a family that the features don't list
     return step;
   }

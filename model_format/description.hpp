@@ -8,11 +8,34 @@
 
 namespace ingot::format {
 
+constexpr int kMaxRanks = 64;
+
+// How one of the source's tensors is divided. It is there to be shown, and decides nothing.
+struct Placement {
+  std::string name;
+  std::vector<int32_t> mapping;  // for each axis, the mesh axis that splits it, or -1
+  std::vector<int32_t> partial;  // mesh axes along which each rank holds an addend
+};
+
+struct Sharding {
+  std::vector<Schedule> other_ranks;  // each has weight segments of its own
+  std::vector<int32_t> mesh;
+  std::vector<Placement> placements;
+};
+
 struct Description {
-  Schedule schedule;
+  Schedule schedule;  // of the first rank
   std::vector<Segment> segments;
   std::vector<Metadata> metadata;
+  Sharding sharding = {};
+
+  int ranks() const { return 1 + static_cast<int>(sharding.other_ranks.size()); }
+  Schedule& schedule_of(int rank) { return rank == 0 ? schedule : sharding.other_ranks[rank - 1]; }
+  const Schedule& schedule_of(int rank) const { return rank == 0 ? schedule : sharding.other_ranks[rank - 1]; }
 };
+
+// Checks each rank's schedule, and that all have the same dimensions, inputs, outputs and collectives.
+Status check_ranks(const Description& description);
 
 // The size of the result doesn't depend on the values in `segments`.
 std::vector<std::byte> encode_description(const Description& description);

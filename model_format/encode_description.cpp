@@ -117,6 +117,10 @@ auto encode(Builder& builder, const EmbeddingBag& step) {
                                           static_cast<schema::Bounds>(step.bounds));
 }
 
+auto encode(Builder& builder, const Collective& step) {
+  return schema::CreateCollective(builder, step.input, step.output, static_cast<schema::Exchange>(step.exchange));
+}
+
 auto encode(Builder& builder, const Program& program) {
   const auto steps = each(program.steps, [&](const Step& step) {
     const auto kernel = std::visit([&](const auto& family) { return encode(builder, family).Union(); }, step.kernel);
@@ -126,11 +130,57 @@ auto encode(Builder& builder, const Program& program) {
   return schema::CreateProgramDirect(builder, program.name.c_str(), &program.inputs, &program.outputs, &steps);
 }
 
-std::vector<std::string_view> features_of(const Schedule& schedule) {
+struct EncodedSchedule {
+  template <class Table>
+  using Tables = std::vector<flatbuffers::Offset<Table>>;
+
+  Tables<schema::Dimension> dimensions;
+  std::vector<schema::Size> sizes;
+  Tables<schema::Tensor> tensors;
+  flatbuffers::Offset<schema::Program> program;
+  Tables<schema::Condition> conditions;
+};
+
+EncodedSchedule encode(Builder& builder, const Schedule& schedule) {
+  return {each(schedule.dimensions,
+               [&](const Dimension& d) {
+                 return schema::CreateDimensionDirect(builder, d.name.c_str(), d.min, d.max, d.default_bound, d.count,
+                                                      d.limit);
+               }),
+          each(schedule.sizes, [](const Size& s) { return schema::Size(s.a, s.b, static_cast<schema::SizeOp>(s.op)); }),
+          each(schedule.tensors,
+               [&](const Tensor& t) {
+                 return schema::CreateTensorDirect(builder, t.name.c_str(), static_cast<schema::ElementType>(t.type),
+                                                   static_cast<schema::Role>(t.role),
+                                                   static_cast<schema::Layout>(t.layout), &t.shape, t.scales, t.segment,
+                                                   t.offset, t.group, t.zero_points);
+               }),
+          encode(builder, schedule.program), each(schedule.conditions, [&](const Condition& c) {
+            return schema::CreateConditionDirect(builder, c.left, c.right, c.or_less, c.origin.c_str());
+          })};
+}
+
+flatbuffers::Offset<schema::Sharding> encode(Builder& builder, const Sharding& sharding) {
+  if (sharding.other_ranks.empty()) return {};
+  const auto ranks = each(sharding.other_ranks, [&](const Schedule& schedule) {
+    const EncodedSchedule rank = encode(builder, schedule);
+    return schema::CreateRankDirect(builder, &rank.dimensions, &rank.sizes, &rank.tensors, rank.program,
+                                    &rank.conditions);
+  });
+  const auto placements = each(sharding.placements, [&](const Placement& p) {
+    return schema::CreatePlacementDirect(builder, p.name.c_str(), &p.mapping, &p.partial);
+  });
+  return schema::CreateShardingDirect(builder, &ranks, &sharding.mesh, &placements);
+}
+
+std::vector<std::string_view> features_of(const Description& description) {
   std::vector<std::string_view> features;
-  for (const Step& step : schedule.program.steps) {
-    if (std::find(features.begin(), features.end(), family_of(step)) == features.end())
-      features.push_back(family_of(step));
+  if (description.ranks() > 1) features.push_back(Collective::kFamily);
+  for (int rank = 0; rank < description.ranks(); ++rank) {
+    for (const Step& step : description.schedule_of(rank).program.steps) {
+      if (std::find(features.begin(), features.end(), family_of(step)) == features.end())
+        features.push_back(family_of(step));
+    }
   }
   return features;
 }
@@ -138,34 +188,22 @@ std::vector<std::string_view> features_of(const Schedule& schedule) {
 }  // namespace
 
 std::vector<std::byte> encode_description(const Description& description) {
-  const Schedule& schedule = description.schedule;
   Builder builder;
-  const auto features = each(features_of(schedule),
+  const auto features = each(features_of(description),
                              [&](std::string_view name) { return builder.CreateString(name.data(), name.size()); });
-  const auto dimensions = each(schedule.dimensions, [&](const Dimension& d) {
-    return schema::CreateDimensionDirect(builder, d.name.c_str(), d.min, d.max, d.default_bound, d.count, d.limit);
-  });
-  const auto sizes =
-      each(schedule.sizes, [](const Size& s) { return schema::Size(s.a, s.b, static_cast<schema::SizeOp>(s.op)); });
   const auto segments =
       each(description.segments, [](const Segment& s) { return schema::Segment(s.offset, s.bytes, s.checksum); });
-  const auto tensors = each(schedule.tensors, [&](const Tensor& t) {
-    return schema::CreateTensorDirect(builder, t.name.c_str(), static_cast<schema::ElementType>(t.type),
-                                      static_cast<schema::Role>(t.role), static_cast<schema::Layout>(t.layout),
-                                      &t.shape, t.scales, t.segment, t.offset, t.group, t.zero_points);
-  });
-  const std::vector programs = {encode(builder, schedule.program)};
+  const EncodedSchedule own = encode(builder, description.schedule);
+  const std::vector programs = {own.program};
   const auto metadata = each(description.metadata, [&](const Metadata& entry) {
     const auto key = builder.CreateString(entry.key);
     builder.ForceVectorAlignment(entry.value.size(), 1, 8);  // not every flatc writes code that does
     const auto value = builder.CreateVector(reinterpret_cast<const uint8_t*>(entry.value.data()), entry.value.size());
     return schema::CreateMetadata(builder, key, value);
   });
-  const auto conditions = each(schedule.conditions, [&](const Condition& c) {
-    return schema::CreateConditionDirect(builder, c.left, c.right, c.or_less, c.origin.c_str());
-  });
-  builder.Finish(schema::CreateModelDirect(builder, &features, &dimensions, &sizes, &segments, &tensors, &programs,
-                                           &metadata, &conditions));
+  const auto sharding = encode(builder, description.sharding);
+  builder.Finish(schema::CreateModelDirect(builder, &features, &own.dimensions, &own.sizes, &segments, &own.tensors,
+                                           &programs, &metadata, &own.conditions, sharding));
   const auto* first = reinterpret_cast<const std::byte*>(builder.GetBufferPointer());
   return {first, first + builder.GetSize()};
 }

@@ -53,11 +53,14 @@ Status ModelFile::load() {
   weights_ = file_->bytes().subspan(header.weights_offset);
   INGOT_ASSIGN(description_,
                decode_description(file_->bytes().subspan(sizeof header, header.description_bytes)).at(path()));
-  INGOT_TRY(check_schedule(schedule()).at(path()));
-  return check_weights().at(path());
+  checksum_ = header.checksum;
+  INGOT_TRY(check_ranks(description_).at(path()));
+  INGOT_TRY(check_segments().at(path()));
+  for (int rank = 0; rank < ranks(); ++rank) INGOT_TRY(check_weights(schedule(rank)).at(path()));
+  return {};
 }
 
-Status ModelFile::check_weights() {
+Status ModelFile::check_segments() const {
   uint64_t end = 0;
   for (const Segment& segment : description_.segments) {
     if (segment.offset != end || segment.bytes == 0 || segment.bytes % kSegmentAlignment != 0 ||
@@ -67,15 +70,19 @@ Status ModelFile::check_weights() {
     end += segment.bytes;
   }
   if (end != weights_.size()) return error(Code::bad_model, "its segments don't reach the end of the file");
+  return {};
+}
 
-  for (const Tensor& tensor : schedule().tensors) {
+Status ModelFile::check_weights(const Schedule& schedule) {
+  weight_bytes_.push_back(0);
+  for (const Tensor& tensor : schedule.tensors) {
     if (tensor.role != Role::weight) continue;
-    INGOT_ASSIGN(const uint64_t bytes, format::weight_bytes(schedule(), tensor));
+    INGOT_ASSIGN(const uint64_t bytes, format::weight_bytes(schedule, tensor));
     const uint64_t room = tensor.segment < segment_count() ? description_.segments[tensor.segment].bytes : 0;
     if (room == 0 || tensor.offset % kTensorAlignment != 0 || tensor.offset > room || bytes > room - tensor.offset) {
       return error(Code::bad_model, "tensor '", tensor.name, "' lies outside its segment");
     }
-    weight_bytes_ += bytes;
+    weight_bytes_.back() += bytes;
   }
   return {};
 }

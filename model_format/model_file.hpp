@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 #include <string>
 
 #include "model_format/description.hpp"
@@ -19,9 +20,15 @@ class ModelFile {
 
   const std::string& path() const { return file_->path(); }
   uint64_t file_bytes() const { return file_->bytes().size(); }
-  uint64_t weight_bytes() const { return weight_bytes_; }  // without the padding between tensors
+  // Without the padding between tensors: of all ranks, and of one.
+  uint64_t weight_bytes() const { return std::accumulate(weight_bytes_.begin(), weight_bytes_.end(), uint64_t{0}); }
+  uint64_t weight_bytes(int rank) const { return weight_bytes_[rank]; }
+  // Of the description, which holds the weights' checksums.
+  uint64_t checksum() const { return checksum_; }
 
-  const Schedule& schedule() const { return description_.schedule; }
+  int ranks() const { return description_.ranks(); }
+  const Sharding& sharding() const { return description_.sharding; }
+  const Schedule& schedule(int rank = 0) const { return description_.schedule_of(rank); }
   const std::vector<Metadata>& metadata() const { return description_.metadata; }
   const Metadata* find_metadata(std::string_view key) const;
 
@@ -32,12 +39,14 @@ class ModelFile {
 
  private:
   Status load();
-  Status check_weights();
+  Status check_segments() const;
+  Status check_weights(const Schedule& schedule);
 
   std::shared_ptr<const MappedFile> file_;
   std::span<const std::byte> weights_;
   Description description_;
-  uint64_t weight_bytes_ = 0;
+  std::vector<uint64_t> weight_bytes_;
+  uint64_t checksum_ = 0;
 };
 
 }  // namespace ingot::format

@@ -12,13 +12,14 @@ namespace {
 constexpr int64_t kSegmentTarget = int64_t{512} << 20;
 
 struct Placed {
+  int rank;
   TensorId id;
   uint64_t bytes;
 };
 
-// Fills in each weight's segment and offset, and the segments. Returns the weights of each segment.
-Result<std::vector<std::vector<Placed>>> place_weights(Description& description) {
-  Schedule& schedule = description.schedule;
+// Fills in the segment and offset of each of a rank's weights, and adds its segments. Returns the weights of each.
+Result<std::vector<std::vector<Placed>>> place_weights(Description& description, int rank) {
+  Schedule& schedule = description.schedule_of(rank);
   std::vector<std::vector<Placed>> contents;
   int64_t used = 0;
   for (size_t id = 0; id < schedule.tensors.size(); ++id) {
@@ -26,14 +27,14 @@ Result<std::vector<std::vector<Placed>>> place_weights(Description& description)
     if (tensor.role != Role::weight) continue;
     INGOT_ASSIGN(const int64_t bytes, weight_bytes(schedule, tensor));
     if (contents.empty() || (used > 0 && used + bytes > kSegmentTarget)) {
-      const Segment last = contents.empty() ? Segment() : description.segments.back();
+      const Segment last = description.segments.empty() ? Segment() : description.segments.back();
       description.segments.push_back({.offset = last.offset + last.bytes});
       contents.emplace_back();
       used = 0;
     }
-    tensor.segment = contents.size() - 1;
+    tensor.segment = description.segments.size() - 1;
     tensor.offset = used;
-    contents.back().push_back({static_cast<TensorId>(id), static_cast<uint64_t>(bytes)});
+    contents.back().push_back({rank, static_cast<TensorId>(id), static_cast<uint64_t>(bytes)});
     used = round_up(used + bytes, kTensorAlignment);
     description.segments.back().bytes = round_up(std::max<int64_t>(used, 1), kSegmentAlignment);
   }
@@ -93,18 +94,25 @@ std::vector<std::byte> front_of(const Description& description) {
 
 Status write_model(const std::string& path, Schedule schedule, std::vector<Metadata> metadata,
                    const WeightSource& weights) {
-  INGOT_TRY(check_schedule(schedule).at("the schedule for ", path));
-  Description description{std::move(schedule), {}, std::move(metadata)};
-  INGOT_ASSIGN(const auto contents, place_weights(description));
+  return write_model(path, {std::move(schedule), {}, std::move(metadata)}, {&weights, 1});
+}
+
+Status write_model(const std::string& path, Description description, std::span<const WeightSource> weights) {
+  INGOT_TRY(check_ranks(description).at("the schedule for ", path));
+  std::vector<std::vector<Placed>> contents;
+  for (int rank = 0; rank < description.ranks(); ++rank) {
+    INGOT_ASSIGN(const auto own, place_weights(description, rank));
+    contents.insert(contents.end(), own.begin(), own.end());
+  }
   INGOT_ASSIGN(const auto file, OutputFile::create(path));
 
   INGOT_TRY(file->append(front_of(description)));  // holds its place until the segments' checksums are known
   for (size_t index = 0; index < contents.size(); ++index) {
     SegmentWriter segment(*file);
     for (const Placed& placed : contents[index]) {
-      const Tensor& tensor = description.schedule.tensors[placed.id];
+      const Tensor& tensor = description.schedule_of(placed.rank).tensors[placed.id];
       INGOT_TRY(segment.pad_to(tensor.offset));
-      INGOT_TRY(weights(placed.id, [&](std::span<const std::byte> bytes) { return segment.add(bytes); }));
+      INGOT_TRY(weights[placed.rank](placed.id, [&](std::span<const std::byte> bytes) { return segment.add(bytes); }));
       if (segment.size() != tensor.offset + placed.bytes) {
         return error(Code::internal, "tensor '", tensor.name, "' was not given the ", placed.bytes,
                      " bytes of its shape");

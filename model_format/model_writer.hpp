@@ -17,5 +17,7 @@ using WeightSource = std::function<Status(TensorId, const ByteSink&)>;
 // On failure, a file already at `path` is untouched.
 Status write_model(const std::string& path, Schedule schedule, std::vector<Metadata> metadata,
                    const WeightSource& weights);
+// The same with a source for each rank. The description has no segments yet.
+Status write_model(const std::string& path, Description description, std::span<const WeightSource> weights);
 
 }  // namespace ingot::format

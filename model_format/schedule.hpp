@@ -60,7 +60,7 @@ struct Schedule {
   Sizes all_sizes() const { return {dimensions, sizes}; }
 };
 
-// "fused", "matmul", "attention", "conv", "window", "resample", "scatter", "select" or "embedding_bag"
+// "fused", "matmul", "attention", "conv", "window", "resample", "scatter", "select", "embedding_bag" or "collective"
 std::string_view family_of(const Step& step);
 
 // The tensors that a step touches, each once. State that it updates is in neither list.

@@ -25,6 +25,12 @@ constexpr int kWholeRow = 65536;
 
 constexpr int kMaxWindowAxes = 3;
 
+enum class Exchange : uint8_t {
+  invalid = 0,
+  all_reduce = 1,  // the sum of the ranks' inputs, which are f32
+  all_gather = 2,  // their bytes, end to end in the order of the ranks
+};
+
 enum class Pooling : uint8_t {
   invalid = 0,
   maximum = 1,         // keeps NaN; -infinity over nothing
@@ -333,11 +339,20 @@ struct EmbeddingBag {
   }
 };
 
+// All ranks take part, with inputs of one size, and all get the same output.
+struct Collective {
+  static constexpr std::string_view kFamily = "collective";
+  TensorId input = kNoTensor, output = kNoTensor;
+  Exchange exchange = Exchange::invalid;
+
+  void for_each_reference(auto& on) const { on.read({input}).write({output}); }
+};
+
 struct Step {
   std::string name;
   // In the order of the schema's union.
   std::variant<Fused, MatMul, Attention, BatchMatMul, DenseAttention, Conv, Window, Resample, Scatter, TopK, Scan,
-               Suppress, EmbeddingBag>
+               Suppress, EmbeddingBag, Collective>
       kernel;
 };
 

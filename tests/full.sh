@@ -25,6 +25,9 @@ code=$("$python" -c 'import argparse; print(argparse.__file__)')
 "$python" -m tests.bench.accuracy "$text" "$code" --windows 20 --plot docs/quantization.svg
 "$python" -m tests.bench.int8_networks "$text"
 "$python" -m tests.bench.speed --ingot build/test/bin/ingot
+"$python" -m tests.bench.large_model
+"$python" -m tests.bench.large_model --quant w4a8
+"$python" -m tests.bench.shards
 "$python" -m tests.bench.graphs networks
 "$python" -m tests.bench.graphs memory
 "$python" -m tests.bench.tables

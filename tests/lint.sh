@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-toolchains/setup.sh build vulkan rocm test lint cross
+toolchains/setup.sh build vulkan rocm mpi test lint cross
 PATH=$(tests/environment.sh tests/requirements-lint.txt)/bin:$PATH
 
 # clang-tidy needs the compile commands and the generated headers.

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-toolchains/setup.sh build vulkan rocm test cross
+toolchains/setup.sh build vulkan rocm mpi test cross
 
 # The Python environment is mostly a download, so it is made during the build.
 tests/environment.sh tests/requirements.txt >/dev/null &

@@ -4,6 +4,7 @@
 #   build   the libraries and the ingot command
 #   vulkan  the Vulkan backend's headers and shader compiler, unless VULKAN_SDK supplies them
 #   rocm    a compiler for AMD GPUs, unless hipcc is there
+#   mpi     Open MPI, for a model that is sharded over several processes
 #   test    the tests, with a software Vulkan driver and what the GPU emulator needs
 #   lint    the linters
 #   cross   an aarch64 compiler and emulator
@@ -23,9 +24,10 @@ for group in "${@:-build}"; do
       ;;
     vulkan) [[ -n ${VULKAN_SDK:-} ]] || packages+=(libvulkan-dev glslang-tools spirv-tools) ;;
     rocm) command -v hipcc >/dev/null || packages+=(clang-19 lld-19 llvm-19) ;;
+    mpi) packages+=(libopenmpi-dev openmpi-bin) ;;
     test)
       packages+=(ccache doctest-dev libsimde-dev libvulkan1 mesa-vulkan-drivers vulkan-validationlayers python3-venv
-        libboost-context-dev libamdhip64-dev graphviz)
+        libboost-context-dev libamdhip64-dev graphviz iproute2)
       ;;
     lint)
       packages+=(git python3-venv shellcheck)
@@ -41,7 +43,7 @@ for group in "${@:-build}"; do
       [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
       ;;
     *)
-      echo "There is no group '$group'. Usage: toolchains/setup.sh [build] [vulkan] [rocm] [test] [lint] [cross]" >&2
+      echo "There is no group '$group'. Usage: toolchains/setup.sh [build] [vulkan] [rocm] [mpi] [test] [lint] [cross]" >&2
       exit 2
       ;;
   esac

@@ -12,7 +12,7 @@ endif()
 
 if(INGOT_GPU_TARGETS)
   target_sources(ingot_backends PRIVATE
-    gpu/buffer.cpp gpu/context.cpp gpu/driver.cpp gpu/gpu_device.cpp gpu/launch.cpp gpu/recording.cpp)
+    gpu/buffer.cpp gpu/context.cpp gpu/driver.cpp gpu/gpu_device.cpp gpu/launch.cpp gpu/nccl.cpp gpu/recording.cpp)
   target_link_libraries(ingot_backends PRIVATE ingot_dispatch ingot_code_objects ${CMAKE_DL_LIBS})
 endif()
 if(INGOT_CUDA_TARGETS)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -44,6 +45,22 @@ class Recording {
   virtual Status run(const std::atomic<bool>& cancel, RunReport& report) = 0;
 };
 
+// Collectives by a vendor's library, in the device's own memory.
+class DeviceLink {
+ public:
+  virtual ~DeviceLink() = default;
+
+  // Follows the queue's work, and waits.
+  virtual Status exchange(Exchange kind, const kernels::Region& input, const kernels::Region& output) = 0;
+};
+
+// How the ranks reach each other until they have a DeviceLink.
+struct Meeting {
+  int rank, ranks;
+  int64_t timeout_ms;
+  std::function<Status(const void* own, void* all, size_t bytes)> all_gather;
+};
+
 class Device;
 
 // One executor's line of work. Where a device has streams, it is one, so executors don't wait for each other. It serves
@@ -57,6 +74,13 @@ class Queue {
   virtual Result<std::unique_ptr<Recording>> record(std::vector<kernels::Step> steps, kernels::Region scratch);
   // Later work begins after one of the vendor's events.
   virtual Status order_after(void* event);
+
+  // "NCCL" or "RCCL" if that is installed and suits the device, or else "".
+  virtual const char* link_library() { return ""; }
+  // All ranks call it at once, if all have one library. All get null if it refuses any, as when two share a GPU.
+  virtual Result<std::unique_ptr<DeviceLink>> open_link(const Meeting& /*meeting*/) {
+    return std::unique_ptr<DeviceLink>();
+  }
 
  private:
   Device& device_;

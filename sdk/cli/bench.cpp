@@ -10,6 +10,7 @@
 #include "sdk/cli/array_run.hpp"
 #include "sdk/cli/output.hpp"
 #include "sdk/cli/trace.hpp"
+#include "sdk/cli/world.hpp"
 #include "sdk/text/sequence.hpp"
 
 namespace ingot::cli {
@@ -73,6 +74,12 @@ Status feed(const std::vector<Sequence*>& sequences, int64_t tokens) {
   return Sequence::step(sequences);
 }
 
+void add_exchanges(const sdk::Executor& executor, const char* key, Json& figures) {
+  if (executor.stats().transport[0] == '\0') return;
+  figures["transport"] = executor.stats().transport;
+  figures[key] = executor.stats().sent_bytes;
+}
+
 Status time_decoder(const sdk::Model& model, const sdk::Device& device, const BenchOptions& options, Stopwatch& watch,
                     Json& figures, Trace* trace) {
   INGOT_ASSIGN(sdk::Executor executor, executor_for(model, device, options, trace));
@@ -101,6 +108,7 @@ Status time_decoder(const sdk::Model& model, const sdk::Device& device, const Be
   figures["decode_tokens_per_s"] = warm_median(decode);
   figures["dispatches_per_token"] = executor.stats().dispatches;
   figures["submissions_per_token"] = executor.stats().submissions;
+  add_exchanges(executor, "sent_bytes_per_token", figures);
   if (executor.stats().device_ns > 0) figures["device_ms_per_token"] = executor.stats().device_ns * 1e-6;
   return {};
 }
@@ -116,6 +124,7 @@ Status time_arrays(const sdk::Device& device, const BenchOptions& options, Stopw
     if (trace != nullptr && pass > 0) trace->add_run(concat("run ", pass), *model.executor);
   }
   figures["latency_ms"] = warm_median(latencies);
+  add_exchanges(*model.executor, "sent_bytes", figures);
   return {};
 }
 
@@ -147,7 +156,7 @@ Status bench(const BenchOptions& options) {
     Trace trace;
     Json slowed;
     INGOT_TRY(measure(slowed, &trace));
-    INGOT_TRY(trace.write(*options.trace, describe(device)));
+    if (own_rank() == 0) INGOT_TRY(trace.write(*options.trace, describe(device)));
   }
   if (options.json) return print_json(figures);
 

@@ -3,11 +3,13 @@
 
 #include <csignal>
 #include <cstdio>
+#include <future>
 #include <iostream>
 #include <memory>
 
 #include "sdk/cli/output.hpp"
 #include "sdk/cli/reply.hpp"
+#include "sdk/cli/world.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -26,6 +28,25 @@ bool read_line(std::string& line) {
   ::sigaction(SIGINT, &previous, nullptr);
   if (line.ends_with('\r')) line.pop_back();
   return got;
+}
+
+// The first rank reads. Meanwhile it tells the others that it is alive, or they would give up on it.
+Result<std::optional<std::string>> next_line(int ranks) {
+  constexpr char kLine = 'L', kEnd = 'E';
+  const auto read = [] {
+    std::string line;
+    return read_line(line) ? kLine + line : std::string(1, kEnd);
+  };
+  std::string word = ranks == 1 ? read() : "";
+  std::packaged_task<std::string()> reading(read);
+  std::future<std::string> typed = reading.get_future();
+  if (ranks > 1 && own_rank() == 0) std::thread(std::move(reading)).detach();
+  while (word.empty()) {
+    if (own_rank() == 0 && typed.wait_for(std::chrono::milliseconds(250)) == std::future_status::ready)
+      word = typed.get();
+    INGOT_TRY(share_from_first(word));
+  }
+  return word[0] == kLine ? std::optional(word.substr(1)) : std::nullopt;
 }
 
 class Chat {
@@ -96,10 +117,12 @@ Status chat(const ReplyOptions& options) {
   Chat conversation(options, std::move(speaker), std::move(tokenizer));
   INGOT_TRY(conversation.check().at(options.file));
   if (::isatty(STDIN_FILENO) != 0) note("Ctrl-C stops a reply, and Ctrl-D ends the chat.");
-  for (std::string line; read_line(line);) {
-    if (!line.empty()) INGOT_TRY(conversation.answer(line));
+  INGOT_ASSIGN(const ingot_communicator* world, join_world(0));
+  for (;;) {
+    INGOT_ASSIGN(const auto line, next_line(world == nullptr ? 1 : world->ranks));
+    if (!line) return {};
+    if (!line->empty()) INGOT_TRY(conversation.answer(*line));
   }
-  return {};
 }
 
 }  // namespace

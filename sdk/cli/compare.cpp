@@ -52,6 +52,9 @@ Arrays decoder_inputs(const std::vector<int32_t>& ids) {
 
 Result<KeptRun> run_and_keep(const std::shared_ptr<const format::ModelFile>& file, Arrays arrays,
                              const DeviceChoice& choice) {
+  if (file->ranks() > 1)
+    return error(Code::unsupported, file->path(),
+                 " is sharded, and compare needs all of a model on one device. Compare what `ingot run` gives.");
   std::vector<runtime::Bound> bounds;
   if (std::any_of(file->metadata().begin(), file->metadata().end(),
                   [](const auto& entry) { return entry.key == "ingot.decoder"; })) {

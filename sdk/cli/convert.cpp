@@ -9,6 +9,7 @@
 #include "sdk/cli/command.hpp"
 #include "sdk/cli/drift_report.hpp"
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/shard_options.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -17,6 +18,7 @@ struct ConvertArguments {
   converter::ConvertOptions options;
   std::optional<std::string> quant, pooling, activation_scales, cache_scales;
   std::optional<int64_t> threads;
+  ShardOptions sharding;
   std::vector<std::string> dimensions, frozen;  // as they were typed
   bool no_fuse = false, plain_rounding = false, no_smooth = false, no_report = false, json = false;
 };
@@ -58,6 +60,7 @@ void note_dimensions(const format::Schedule& schedule) {
 Status convert(const ConvertArguments& arguments) {
   ProgressBar bar;
   converter::ConvertOptions options = arguments.options;
+  INGOT_ASSIGN(options.sharding, arguments.sharding.request());
   using converter::SourceKind;
   const SourceKind kind = converter::kind_of(options.source);
   if (kind == SourceKind::tables && arguments.quant)
@@ -92,7 +95,8 @@ Status convert(const ConvertArguments& arguments) {
   INGOT_ASSIGN(const auto file, format::ModelFile::open(options.output));
   if (!is_decoder(kind)) note_dimensions(file->schedule());
   note(concat("wrote ", options.output, " (", options.calibration.max_kl ? "mixed" : quant,
-              options.onnx.tables ? ", with tables, " : ", ", human_bytes(file->file_bytes()), ")"));
+              options.onnx.tables ? ", with tables, " : ", ",
+              file->ranks() > 1 ? concat(file->ranks(), " ranks, ") : "", human_bytes(file->file_bytes()), ")"));
   if (report) note_report(*report);
   if (kind == SourceKind::onnx && options.precision.weights == ElementType::i8 && !options.calibration_data &&
       !arguments.no_report) {
@@ -116,7 +120,7 @@ Command convert_command() {
       "--quant", &arguments->quant,
       "Bits of weights, activations and KV cache; default: w8a8c8 for a checkpoint, as stored for ONNX and GGUF"};
   for (const converter::Preset& preset : converter::kPresets) quant.choices.emplace_back(preset.name);
-  return {
+  Command command{
       "convert",
       "Convert a checkpoint, an ONNX or GGUF model or embedding tables into a model file",
       {{"SOURCE", &arguments->options.source,
@@ -161,6 +165,8 @@ Command convert_command() {
        {"--no-fuse", &arguments->no_fuse, "One step for each primitive"},
        {"--json", &arguments->json, "Print the file's sizes and the report as JSON"}},
       [arguments] { return convert(*arguments); }};
+  arguments->sharding.add_to(command.options);
+  return command;
 }
 
 }  // namespace ingot::cli

@@ -4,6 +4,7 @@
 
 #include "sdk/backends/backends.hpp"
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/world.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -23,8 +24,11 @@ void announce(const std::string& chosen, const std::string& passed_over) {
 }  // namespace
 
 void DeviceChoice::add_to(std::vector<Option>& options) {
+  options.push_back({"--device", &device,
+                     "auto, cpu, reference, vulkan[:N], cuda[:N] or rocm[:N]; see `ingot devices`. A sharded model "
+                     "takes a list: cpu,cpu"});
   options.push_back(
-      {"--device", &device, "auto, cpu, reference, vulkan[:N], cuda[:N] or rocm[:N]; see `ingot devices`"});
+      {"--timeout", &timeout, "Seconds that a rank waits for another, over MPI, NCCL or RCCL", false, 1, 86400});
   options.push_back({"--no-graphs", &no_graphs, "On CUDA and ROCm, launch kernels one by one"});
   options.push_back(
       {"--copy-weights", &copy_weights, "On a GPU, copy the weights even if it could read them in place"});
@@ -33,13 +37,22 @@ void DeviceChoice::add_to(std::vector<Option>& options) {
 }
 
 Result<sdk::Device> DeviceChoice::open() const {
+  INGOT_ASSIGN(const ingot_communicator* world, join_world(static_cast<int32_t>(1000 * timeout)));
+  return open(device, world);
+}
+
+Result<sdk::Device> DeviceChoice::open_alone() const { return open(device.substr(0, device.find(',')), nullptr); }
+
+Result<sdk::Device> DeviceChoice::open(const std::string& id, const ingot_communicator* communicator) const {
   const std::string cache = pipeline_cache_folder();
   auto options = sdk::defaults<ingot_device_options>();
   options.threads = static_cast<int32_t>(threads.value_or(0));
   options.cache_directory = cache.c_str();
   options.no_graphs = no_graphs ? 1 : 0;
   options.copy_weights = copy_weights ? 1 : 0;
-  INGOT_ASSIGN(sdk::Device opened, checked(sdk::Device::open(device, options)));
+  options.communicator = communicator;
+  options.timeout_ms = static_cast<int32_t>(1000 * timeout);
+  INGOT_ASSIGN(sdk::Device opened, checked(sdk::Device::open(id, options)));
   if (device == "auto") announce(describe(opened), opened.info().reason);
   return opened;
 }

@@ -12,15 +12,21 @@ namespace ingot::cli {
 struct DeviceChoice {
   std::string device = "auto";
   std::optional<int64_t> threads;
+  int64_t timeout = 60;  // seconds
   bool no_graphs = false, copy_weights = false;
 
   // Adds an option for each of those.
   void add_to(std::vector<Option>& options);
 
-  // Says on standard error what "auto" chose.
+  // Says on standard error what "auto" chose. Under mpirun, it is one rank.
   Result<sdk::Device> open() const;
+  // For a model that isn't sharded, beside one that is: the first device alone.
+  Result<sdk::Device> open_alone() const;
   // The same, below the public API.
   Result<std::shared_ptr<backends::Device>> open_backend() const;
+
+ private:
+  Result<sdk::Device> open(const std::string& id, const ingot_communicator* communicator) const;
 };
 
 // How a device is reported: "cpu (AVX2, 2 threads)".

@@ -150,10 +150,12 @@ Result<Sequence> make_sequence(const sdk::Model& model, const sdk::Device& devic
   return Sequence::create(executor.get());
 }
 
-Result<Sequence> open_reference(const std::string& path, const sdk::Device& device, int64_t window,
-                                const std::string& text, const std::vector<int32_t>& ids, size_t vocabulary) {
+Result<Sequence> open_reference(const std::string& path, const DeviceChoice& choice, const sdk::Device& device,
+                                int ranks, int64_t window, const std::string& text, const std::vector<int32_t>& ids,
+                                size_t vocabulary) {
   INGOT_ASSIGN(const auto model, checked(sdk::Model::open(path)));
-  INGOT_ASSIGN(Sequence sequence, make_sequence(model, device, window).at(path));
+  INGOT_ASSIGN(const sdk::Device alone, model.ranks() < ranks ? choice.open_alone() : sdk::Device());
+  INGOT_ASSIGN(Sequence sequence, make_sequence(model, model.ranks() < ranks ? alone : device, window).at(path));
   const auto own_ids = encode(model, text);
   if (sequence.vocabulary() != vocabulary || (own_ids.ok() && *own_ids != ids)) {
     return error(Code::invalid_argument, path, " has another vocabulary than the model, so it can't be the reference. ",
@@ -194,7 +196,8 @@ Status evaluate(const EvalOptions& options) {
   INGOT_ASSIGN(Sequence sequence, make_sequence(model, device, window).at(options.file));
   std::optional<Sequence> reference;
   if (options.reference) {
-    INGOT_ASSIGN(reference, open_reference(*options.reference, device, window, text, ids, sequence.vocabulary()));
+    INGOT_ASSIGN(reference, open_reference(*options.reference, options.device, device, model.ranks(), window, text, ids,
+                                           sequence.vocabulary()));
   }
   Evaluation evaluation(options, std::move(sequence), std::move(reference));
   ProgressBar progress;

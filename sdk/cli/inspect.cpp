@@ -50,9 +50,52 @@ std::string condition_text(const Schedule& schedule, const format::Condition& co
                 schedule.all_sizes().text(condition.right), ", for ", condition.origin);
 }
 
-Json as_json(const format::ModelFile& file, const runtime::MemoryPlan& plan) {
+// Of each rank.
+struct Memory {
+  std::vector<uint64_t> weights, totals;
+  int64_t state = 0, working = 0;  // of all
+};
+
+Json describe_programs(const format::ModelFile& file) {
+  Json programs = Json::array();
+  for (int rank = 0; rank < file.ranks(); ++rank) {
+    const Schedule& schedule = file.schedule(rank);
+    Json steps = Json::array();
+    for (const format::Step& step : schedule.program.steps)
+      steps.push_back({{"kernel", family_of(step)}, {"name", step.name}, {"details", details_of(schedule, step)}});
+    programs.push_back({{"name", file.ranks() == 1 ? schedule.program.name : concat("rank ", rank)}, {"steps", steps}});
+  }
+  return programs;
+}
+
+Json describe_sharding(const format::ModelFile& file, const Memory& memory) {
+  if (file.ranks() == 1) return Json::object();
+  Json placements = Json::object();
+  for (const format::Placement& placement : file.sharding().placements)
+    placements[placement.name] = {{"dims_mapping", placement.mapping}, {"partial", placement.partial}};
+  return {{"mesh", file.sharding().mesh},
+          {"weight_bytes_per_rank", memory.weights},
+          {"memory_bytes_per_rank", memory.totals},
+          {"placements", placements}};
+}
+
+std::string sharding_text(const format::ModelFile& file, const Memory& memory) {
+  if (file.ranks() == 1) return "";
+  std::string text = fmt::format("\nRanks, in a mesh of {}\n", fmt::join(file.sharding().mesh, "x"));
+  for (int rank = 0; rank < file.ranks(); ++rank)
+    text += fmt::format("  {:<16} {} of weights, {} in all\n", rank, human_bytes(memory.weights[rank]),
+                        human_bytes(memory.totals[rank]));
+  text += "\nPlacements: the mesh axis that splits each axis, or -1\n";
+  for (const format::Placement& p : file.sharding().placements) {
+    text += fmt::format("  {:<16} [{}]{}{}\n", printable(p.name), fmt::join(p.mapping, ", "),
+                        p.partial.empty() ? "" : ", partial on ", fmt::join(p.partial, " and "));
+  }
+  return text;
+}
+
+Json as_json(const format::ModelFile& file, const Memory& memory) {
   const Schedule& schedule = file.schedule();
-  Json dimensions = Json::array(), conditions = Json::array(), steps = Json::array(), metadata = Json::object();
+  Json dimensions = Json::array(), conditions = Json::array(), metadata = Json::object();
   for (const Dimension& d : schedule.dimensions)
     dimensions.push_back({{"name", d.name},
                           {"min", d.min},
@@ -61,24 +104,24 @@ Json as_json(const format::ModelFile& file, const runtime::MemoryPlan& plan) {
                           {"counted", d.is_counted()}});
   for (const format::Condition& condition : schedule.conditions)
     conditions.push_back(condition_text(schedule, condition));
-  for (const format::Step& step : schedule.program.steps)
-    steps.push_back({{"kernel", family_of(step)}, {"name", step.name}, {"details", details_of(schedule, step)}});
   for (const format::Metadata& entry : file.metadata()) metadata[entry.key] = metadata_text(entry);
-  return {{"format_version", format::kFormatVersion},
-          {"file_bytes", file.file_bytes()},
-          {"weight_bytes", file.weight_bytes()},
-          {"state_bytes", plan.state_bytes},
-          {"working_bytes", plan.total_bytes - plan.state_bytes},
-          {"memory_bytes", file.weight_bytes() + plan.total_bytes},
-          {"inputs", describe_tensors(schedule, schedule.program.inputs)},
-          {"outputs", describe_tensors(schedule, schedule.program.outputs)},
-          {"dimensions", dimensions},
-          {"conditions", conditions},
-          {"metadata", metadata},
-          {"programs", Json::array({{{"name", schedule.program.name}, {"steps", steps}}})}};
+  Json all = {{"format_version", format::kFormatVersion},
+              {"file_bytes", file.file_bytes()},
+              {"weight_bytes", file.weight_bytes()},
+              {"state_bytes", memory.state},
+              {"working_bytes", memory.working},
+              {"memory_bytes", file.weight_bytes() + memory.state + memory.working},
+              {"inputs", describe_tensors(schedule, schedule.program.inputs)},
+              {"outputs", describe_tensors(schedule, schedule.program.outputs)},
+              {"dimensions", dimensions},
+              {"conditions", conditions},
+              {"metadata", metadata},
+              {"programs", describe_programs(file)}};
+  all.update(describe_sharding(file, memory));
+  return all;
 }
 
-std::string as_text(const format::ModelFile& file, const runtime::MemoryPlan& plan) {
+std::string as_text(const format::ModelFile& file, const Memory& memory) {
   const Schedule& schedule = file.schedule();
   std::string text =
       fmt::format("{}: format version {}, {}\n", file.path(), format::kFormatVersion, human_bytes(file.file_bytes()));
@@ -97,15 +140,16 @@ std::string as_text(const format::ModelFile& file, const runtime::MemoryPlan& pl
   }
   for (const format::Condition& condition : schedule.conditions)
     text += concat("  ", printable(condition_text(schedule, condition)), "\n");
-  text += concat("\nSchedule (", schedule.program.steps.size(), " steps)\n");
+  text += concat(sharding_text(file, memory), "\nSchedule", file.ranks() == 1 ? "" : " of rank 0", " (",
+                 schedule.program.steps.size(), " steps)\n");
   for (const format::Step& step : schedule.program.steps)
     text +=
         fmt::format("  {:<10} {}: {}\n", family_of(step), printable(step.name), printable(details_of(schedule, step)));
   text += "\nMemory, on the CPU at the default bounds\n";
   line("weights", human_bytes(file.weight_bytes()));
-  line("state", human_bytes(plan.state_bytes));
-  line("working", human_bytes(plan.total_bytes - plan.state_bytes));
-  line("total", human_bytes(file.weight_bytes() + plan.total_bytes));
+  line("state", human_bytes(memory.state));
+  line("working", human_bytes(memory.working));
+  line("total", human_bytes(file.weight_bytes() + memory.state + memory.working));
   return text;
 }
 
@@ -116,9 +160,16 @@ Status inspect(const InspectOptions& options) {
     return options.json ? print_json({{"dot", drawing}}) : print(drawing);
   }
   INGOT_ASSIGN(const auto device, backends::open_device("cpu", {.threads = 1}));
-  INGOT_ASSIGN(const auto bounds, runtime::resolve_bounds(file->schedule(), {}));
-  INGOT_ASSIGN(const auto plan, runtime::plan_memory(file->schedule(), bounds, *device).at(options.file));
-  return options.json ? print_json(as_json(*file, plan)) : print(as_text(*file, plan));
+  Memory memory;
+  for (int rank = 0; rank < file->ranks(); ++rank) {
+    INGOT_ASSIGN(const auto bounds, runtime::resolve_bounds(file->schedule(rank), {}));
+    INGOT_ASSIGN(const auto plan, runtime::plan_memory(file->schedule(rank), bounds, *device).at(options.file));
+    memory.weights.push_back(file->weight_bytes(rank));
+    memory.totals.push_back(file->weight_bytes(rank) + plan.total_bytes);
+    memory.state += plan.state_bytes;
+    memory.working += plan.total_bytes - plan.state_bytes;
+  }
+  return options.json ? print_json(as_json(*file, memory)) : print(as_text(*file, memory));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "sdk/cli/command.hpp"
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/world.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -104,8 +105,14 @@ int run_program(int argc, char** argv) {
     return app.exit(problem) == 0 ? 0 : kWrongUsage;
   }
   const Status status = chosen->run();
-  if (!status.ok()) note("error: " + status.message());
-  return status.ok() ? 0 : kFailed;
+  if (status.ok()) {
+    leave_world();
+    return 0;
+  }
+  const std::string line =
+      concat("error", own_rank() == 0 ? "" : concat(" on rank ", own_rank()), ": ", status.message(), "\n");
+  std::fwrite(line.data(), 1, line.size(), stderr);
+  return kFailed;
 }
 
 }  // namespace

@@ -7,11 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "model_format/mapped_file.hpp"
+#include "sdk/cli/world.hpp"
 #include "sdk/text/unicode.hpp"
 
 namespace ingot::cli {
 
 Status print(std::string_view text) {
+  if (own_rank() != 0) return {};
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return {};
   return system_error("write to", "standard output");
 }
@@ -21,6 +23,7 @@ Status print_json(const nlohmann::ordered_json& value) {
 }
 
 void note(std::string_view text) {
+  if (own_rank() != 0) return;
   std::fwrite(text.data(), 1, text.size(), stderr);
   std::fputc('\n', stderr);
 }

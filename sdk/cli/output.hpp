@@ -1,4 +1,4 @@
-// Results go to standard output, and all else to standard error.
+// Results go to standard output, and all else to standard error. Under mpirun, only the first rank speaks.
 #pragma once
 
 #include <cstdint>

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/world.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -80,6 +81,9 @@ Result<Speaker> Speaker::open(const ReplyOptions& options) {
   INGOT_ASSIGN(self.context_, checked(executor.bound("context")));
   INGOT_ASSIGN(self.sampling_, checked(self.generator_.default_sampling()));
   apply(options, self.sampling_);
+  std::string seed = concat(self.sampling_.seed);  // every rank must pick the same tokens
+  INGOT_TRY(share_from_first(seed));
+  self.sampling_.seed = std::stoull(seed);
   return self;
 }
 

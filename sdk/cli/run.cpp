@@ -5,6 +5,7 @@
 
 #include "sdk/cli/array_run.hpp"
 #include "sdk/cli/output.hpp"
+#include "sdk/cli/world.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -33,6 +34,7 @@ Status run(const RunOptions& options) {
   INGOT_ASSIGN(const auto device, options.device.open());
   INGOT_ASSIGN(const ArrayRun model, prepare_run(options.file, options.inputs, device));
   INGOT_TRY(model.run());
+  if (own_rank() != 0) return {};
   INGOT_ASSIGN(const Arrays outputs, model.outputs());
   INGOT_ASSIGN(const auto paths, paths_for(outputs, options.output_folder));
   if (std::error_code problem; !std::filesystem::create_directories(options.output_folder, problem) && problem) {

@@ -80,6 +80,10 @@ std::string kernel_details(const Schedule& schedule, const format::EmbeddingBag&
   return concat(text, "gives ", form_of(schedule, step.output));
 }
 
+std::string kernel_details(const Schedule& schedule, const format::Collective& step) {
+  return (step.exchange == Exchange::all_reduce ? "all-reduce of " : "all-gather of ") + form_of(schedule, step.input);
+}
+
 std::string kernel_details(const Schedule& schedule, const auto& step) {
   return "gives " + form_of(schedule, step.output);
 }

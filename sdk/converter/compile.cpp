@@ -2,10 +2,12 @@
 
 #include "sdk/converter/passes/passes.hpp"
 #include "sdk/converter/quantize/quantize.hpp"
+#include "sdk/converter/shard/partition.hpp"
 
 namespace ingot::converter {
+namespace {
 
-Status compile(Graph graph, const std::string& path, const CompileOptions& options) {
+Status fold_and_quantize(Graph& graph, const CompileOptions& options) {
   const bool fusing = options.fusion == Fusion::on;
   if (fusing) INGOT_TRY(batch_lookups(graph));
   if (fusing) INGOT_TRY(recognize_attention(graph));
@@ -23,8 +25,43 @@ Status compile(Graph graph, const std::string& path, const CompileOptions& optio
   if (options.precision.cache == ElementType::i8) INGOT_TRY(level_cached_keys(graph));
   if (options.calibrate) INGOT_TRY(options.calibrate(graph));
   assign_precision(graph, options.precision);
-  INGOT_ASSIGN(const auto steps, fuse(graph, options.fusion));
-  return pack(graph, steps, options.metadata, path, options.progress);
+  return {};
+}
+
+Result<std::vector<Graph>> split(const Graph& graph, const shard::Marks& marks, format::Sharding& shown) {
+  INGOT_ASSIGN(const shard::Inference inference, shard::infer(graph, marks));
+  shown = {{}, marks.mesh.sizes, inference.placements};
+  std::vector<Graph> graphs(marks.mesh.ranks());
+  for (int rank = 0; rank < marks.mesh.ranks(); ++rank) {
+    INGOT_ASSIGN(graphs[rank], shard::graph_of_rank(graph, marks, inference, rank));
+  }
+  return graphs;
+}
+
+// The user's marks name the source's tensors, so they apply before any pass. Automatic ones apply to the calibrated
+// graph, so that the ranks have the codes that one device would.
+Result<std::vector<Graph>> graphs_of_ranks(Graph graph, const CompileOptions& options, format::Sharding& shown) {
+  const int ranks = options.sharding.mesh.ranks();
+  if (!options.sharding.marks.empty()) {
+    INGOT_ASSIGN(const shard::Marks marks, shard::given_marks(graph, options.sharding, options.names));
+    INGOT_ASSIGN(std::vector<Graph> graphs, split(graph, marks, shown));
+    for (Graph& part : graphs) INGOT_TRY(fold_and_quantize(part, options));
+    return graphs;
+  }
+  if (ranks > 1) INGOT_TRY(shard::check_splittable(graph, ranks));
+  INGOT_TRY(fold_and_quantize(graph, options));
+  if (ranks > 1) return split(graph, shard::automatic_marks(graph, ranks), shown);
+  std::vector<Graph> graphs;
+  graphs.push_back(std::move(graph));
+  return graphs;
+}
+
+}  // namespace
+
+Status compile(Graph graph, const std::string& path, const CompileOptions& options) {
+  format::Description description{.metadata = options.metadata};
+  INGOT_ASSIGN(const auto graphs, graphs_of_ranks(std::move(graph), options, description.sharding));
+  return pack(graphs, options.fusion, std::move(description), path, options.progress);
 }
 
 }  // namespace ingot::converter

@@ -1,8 +1,10 @@
 // The road from any importer's graph to a model file.
 #pragma once
 
+#include "sdk/converter/graph/source_names.hpp"
 #include "sdk/converter/quantize/precision.hpp"
 #include "sdk/converter/schedule/pack.hpp"
+#include "sdk/converter/shard/request.hpp"
 
 namespace ingot::converter {
 
@@ -13,6 +15,8 @@ struct CompileOptions {
   PackProgress progress;
   // Optional. It is given the graph when its steps are known, and may settle their precision.
   std::function<Status(Graph&)> calibrate = {};
+  shard::Request sharding = {};
+  SourceNames names = {};  // for its marks
 };
 
 Status compile(Graph graph, const std::string& path, const CompileOptions& options = {});

@@ -93,6 +93,17 @@ Status check_calibration(const ConvertOptions& options) {
   return {};
 }
 
+Status check_sharding(const ConvertOptions& options) {
+  const shard::Request& asked = options.sharding;
+  const auto refuse = [](const char* problem) { return error(Code::invalid_argument, problem); };
+  if (asked.marks.empty())
+    return asked.mesh.sizes.size() > 1 ? refuse("a --mesh with several axes needs --shard, to say what each splits")
+                                       : Status();
+  if (asked.mesh.ranks() == 1) return refuse("--shard needs a --mesh of several ranks");
+  if (kind_of(options.source) != SourceKind::onnx) return refuse("--shard is for ONNX models. Give --shards N alone.");
+  return options.calibration_data ? refuse("--shard can't go with --calibration") : Status();
+}
+
 }  // namespace
 
 SourceKind kind_of(const std::string& source) {
@@ -107,6 +118,7 @@ SourceKind kind_of(const std::string& source) {
 
 Result<std::optional<Report>> convert(const ConvertOptions& options) {
   INGOT_TRY(check_calibration(options));
+  INGOT_TRY(check_sharding(options));
   INGOT_TRY(OutputFile::create(options.output).status());  // before a long download, not after it
   INGOT_ASSIGN(Imported imported, import_source(options));
   std::optional<Preprocessing> preprocessing;
@@ -134,6 +146,8 @@ Result<std::optional<Report>> convert(const ConvertOptions& options) {
   const auto progress = [&](uint64_t done, uint64_t total) { options.progress("writing", done, total); };
   CompileOptions compiling{unsettled_precision(options.precision, asked), options.fuse ? Fusion::on : Fusion::off,
                            std::move(metadata), progress};
+  compiling.sharding = options.sharding;
+  compiling.names = std::move(imported.names);
   std::optional<Report> report;
   if (calibrates) {
     compiling.calibrate = [&](Graph& graph) -> Status {

@@ -8,6 +8,7 @@
 #include "sdk/converter/calibrate/options.hpp"
 #include "sdk/converter/import/onnx/options.hpp"
 #include "sdk/converter/quantize/precision.hpp"
+#include "sdk/converter/shard/request.hpp"
 
 namespace ingot::converter {
 
@@ -18,6 +19,7 @@ struct ConvertOptions {
   bool fuse = true;
   std::optional<int64_t> max_context;
   OnnxOptions onnx;
+  shard::Request sharding;
   CalibrationOptions calibration;
   std::optional<std::string> calibration_data, preprocessing;  // paths
   Progress progress;

@@ -7,7 +7,7 @@
 
 #include "sdk/backends/backends.hpp"
 #include "sdk/runtime/c_boundary.hpp"
-#include "sdk/runtime/executor.hpp"
+#include "sdk/runtime/team.hpp"
 
 using namespace ingot;
 
@@ -21,8 +21,9 @@ struct ingot_status {
 };
 
 struct ingot_device {
-  std::shared_ptr<backends::Device> device;
-  std::string passed_over;
+  std::vector<std::shared_ptr<backends::Device>> devices;
+  runtime::ExecutorOptions ranks;  // the communicator and the timeout
+  backends::DeviceInfo joined;
   ingot_device_info info;
 };
 
@@ -34,7 +35,7 @@ struct ingot_model {
 
 struct ingot_executor {
   std::unique_ptr<ingot_model, decltype(&ingot_model_release)> model;
-  std::unique_ptr<runtime::Executor> executor;
+  runtime::Team team;
   std::vector<ingot_tensor> outputs;
   ingot_executor_stats stats;
   std::vector<ingot_step> steps;
@@ -62,6 +63,20 @@ std::vector<ingot_tensor> exported(const format::Schedule& schedule, const std::
     tensors.push_back(tensor);
   }
   return tensors;
+}
+
+Status read_ranks(const ingot_device_options& given, runtime::ExecutorOptions& options) {
+  if (given.timeout_ms < 0) return error(Code::invalid_argument, "timeout_ms is negative");
+  if (given.timeout_ms > 0) options.timeout_ms = given.timeout_ms;
+  if (given.communicator == nullptr) return {};
+  INGOT_ASSIGN(const auto ranks, read_struct(given.communicator));
+  if (ranks.rank < 0 || ranks.rank >= ranks.ranks || ranks.ranks > format::kMaxRanks || ranks.all_reduce == nullptr ||
+      ranks.all_gather == nullptr) {
+    return error(Code::invalid_argument, "a communicator needs both functions, and a rank among at most ",
+                 format::kMaxRanks);
+  }
+  options.communicator = ranks;
+  return {};
 }
 
 template <class Handle>
@@ -115,9 +130,17 @@ ingot_status* ingot_device_open(const char* id, const ingot_device_options* opti
     const backends::DeviceOptions wanted{given.threads, given.cache_directory == nullptr ? "" : given.cache_directory,
                                          given.no_graphs != 0, given.copy_weights != 0};
     auto opened = std::make_unique<ingot_device>();
-    INGOT_ASSIGN(opened->device, backends::open_device(id == nullptr ? "auto" : id, wanted, &opened->passed_over));
-    opened->info = exported(opened->device->info());
-    if (!opened->passed_over.empty()) opened->info.reason = opened->passed_over.c_str();
+    INGOT_TRY(read_ranks(given, opened->ranks));
+    const auto& communicator = opened->ranks.communicator;
+    backends::DeviceInfo& joined = opened->joined;
+    INGOT_ASSIGN(opened->devices, runtime::open_devices(id == nullptr ? "auto" : id, wanted,
+                                                        communicator ? &*communicator : nullptr, &joined.reason));
+    for (const auto& each : opened->devices) {
+      joined.name += concat(joined.id.empty() ? "" : "; ", each->info().name);
+      joined.id += concat(joined.id.empty() ? "" : ",", each->info().id);
+      if (joined.reason.empty()) joined.reason = each->info().reason;
+    }
+    opened->info = exported(joined);
     *device = opened.release();
     return {};
   });
@@ -143,6 +166,8 @@ ingot_status* ingot_model_open(const char* path, const ingot_model_options* opti
 
 ingot_model* ingot_model_retain(ingot_model* model) { return retain(model); }
 void ingot_model_release(ingot_model* model) { release(model); }
+
+int32_t ingot_model_ranks(const ingot_model* model) { return model == nullptr ? 0 : model->model.file().ranks(); }
 
 const ingot_tensor* ingot_model_input(const ingot_model* model, size_t index) {
   return model != nullptr && index < model->inputs.size() ? &model->inputs[index] : nullptr;
@@ -191,12 +216,14 @@ ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device, co
         return error(Code::invalid_argument, "bound ", i, " names no dimension");
       bounds.push_back({given.bounds[i].dimension, given.bounds[i].max});
     }
-    INGOT_ASSIGN(auto created,
-                 runtime::Executor::create(model->model, device->device, bounds,
-                                           {.stream = given.stream, .time_steps = given.time_steps != 0}));
-    const ingot_executor_stats stats{sizeof stats, static_cast<uint64_t>(created->plan().total_bytes), 0, 0, 0};
+    runtime::ExecutorOptions wanted = device->ranks;
+    wanted.stream = given.stream;
+    wanted.time_steps = given.time_steps != 0;
+    INGOT_ASSIGN(auto created, runtime::Team::create(model->model, device->devices, bounds, wanted));
+    ingot_executor_stats stats{.size = sizeof stats, .transport = created.first().transport()};
+    for (const auto& member : created.members()) stats.memory_bytes += member->plan().total_bytes;
     std::vector<ingot_step> steps;
-    for (const format::Step& step : model->model.file().schedule().program.steps)
+    for (const format::Step& step : created.first().schedule().program.steps)
       steps.push_back({sizeof(ingot_step), step.name.c_str(), family_of(step).data(), 0});
     std::vector<ingot_tensor> outputs = model->outputs;
     *executor = new ingot_executor{
@@ -213,7 +240,7 @@ ingot_model* ingot_executor_model(const ingot_executor* executor) {
 
 ingot_status* ingot_executor_bound(const ingot_executor* executor, const char* dimension, int64_t* max) {
   return guarded(__func__, {executor, dimension, max}, [&]() -> Status {
-    INGOT_ASSIGN(*max, executor->executor->bound(dimension));
+    INGOT_ASSIGN(*max, executor->team.first().bound(dimension));
     return {};
   });
 }
@@ -242,42 +269,55 @@ ingot_status* ingot_executor_set_input(ingot_executor* executor, const ingot_ten
         type > INGOT_BOOL) {
       return error(Code::invalid_argument, "an input needs a name, an ingot_type, and a rank of 0 to ", INGOT_MAX_RANK);
     }
-    return executor->executor->set_input(given.name, static_cast<ElementType>(type), std::span(given.shape, given.rank),
-                                         given.data);
+    return executor->team.each([&](runtime::Executor& member) {
+      return member.set_input(given.name, static_cast<ElementType>(type), std::span(given.shape, given.rank),
+                              given.data);
+    });
   });
 }
 
 ingot_status* ingot_executor_set_dimension(ingot_executor* executor, const char* name, int64_t value) {
-  return guarded(__func__, {executor, name}, [&] { return executor->executor->set_dimension(name, value); });
+  return guarded(__func__, {executor, name}, [&] {
+    return executor->team.each([&](runtime::Executor& member) { return member.set_dimension(name, value); });
+  });
 }
 
 ingot_status* ingot_executor_order_after(ingot_executor* executor, void* event) {
-  return guarded(__func__, {executor, event}, [&] { return executor->executor->order_after(event); });
+  return guarded(__func__, {executor, event}, [&] {
+    return executor->team.each([&](runtime::Executor& member) { return member.order_after(event); });
+  });
 }
 
 ingot_status* ingot_executor_run(ingot_executor* executor) {
   return guarded(__func__, {executor}, [&] {
-    Status status = executor->executor->run();
-    executor->stats.dispatches = executor->executor->report().dispatches;
-    executor->stats.submissions = executor->executor->report().submissions;
-    executor->stats.device_ns = executor->executor->report().device_nanoseconds;
-    for (size_t index = 0; const uint64_t ns : executor->executor->step_nanoseconds()) executor->steps[index++].ns = ns;
+    Status status = executor->team.run();
+    executor->stats.sent_bytes = executor->team.first().sent_bytes();
+    executor->stats.dispatches = executor->team.first().report().dispatches;
+    executor->stats.submissions = executor->team.first().report().submissions;
+    executor->stats.device_ns = executor->team.first().report().device_nanoseconds;
+    for (size_t index = 0; const uint64_t ns : executor->team.first().step_nanoseconds())
+      executor->steps[index++].ns = ns;
     return status;
   });
 }
 
 void ingot_executor_cancel(ingot_executor* executor) {
-  if (executor != nullptr) executor->executor->cancel();
+  if (executor == nullptr) return;
+  for (const auto& member : executor->team.members()) member->cancel();
 }
 
 const char* ingot_executor_warning(const ingot_executor* executor) {
-  return executor == nullptr || executor->executor->warning().empty() ? nullptr : executor->executor->warning().c_str();
+  if (executor == nullptr) return nullptr;
+  for (const auto& member : executor->team.members()) {
+    if (!member->warning().empty()) return member->warning().c_str();
+  }
+  return nullptr;
 }
 
 ingot_status* ingot_executor_output(ingot_executor* executor, const char* name, const ingot_tensor** tensor) {
   return guarded(__func__, {cleared(tensor), executor, name}, [&]() -> Status {
-    INGOT_ASSIGN(const size_t index, executor->executor->find_output(name));
-    INGOT_ASSIGN(const kernels::BoundTensor* bound, executor->executor->output(index));
+    INGOT_ASSIGN(const size_t index, executor->team.first().find_output(name));
+    INGOT_ASSIGN(const kernels::BoundTensor* bound, executor->team.first().output(index));
     ingot_tensor& output = executor->outputs[index];
     std::copy(bound->shape.begin(), bound->shape.end(), output.shape);
     output.data = bound->region.as<std::byte>();

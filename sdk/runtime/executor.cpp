@@ -31,44 +31,68 @@ std::string declared_form(const format::Schedule& schedule, const format::Tensor
 }
 
 Status outgrown() { return error(Code::bad_model, "it needs more memory at these sizes than at its bounds"); }
+Status wrong_ranks(const format::ModelFile& file, int ranks) {
+  if (file.ranks() == 1)
+    return error(Code::invalid_argument, file.path(), " is not sharded, and is given ", ranks,
+                 " ranks. Convert it with --shards ", ranks, ".");
+  return error(Code::invalid_argument, file.path(), " is sharded over ", file.ranks(), " ranks, and is given ", ranks,
+               ". Name a device for each, as in cpu,cpu, or start `mpirun -n ", file.ranks(), "`.");
+}
+
 Status no_output() { return error(Code::invalid_argument, "there is no output until a run succeeds"); }
 
 }  // namespace
 
 Result<std::unique_ptr<Executor>> Executor::create(Model& model, const std::shared_ptr<backends::Device>& device,
                                                    std::span<const Bound> bounds, const ExecutorOptions& options) {
-  const format::Schedule& schedule = model.file().schedule();
+  const format::ModelFile& file = model.file();
+  const int ranks = options.communicator ? options.communicator->ranks : 1,
+            rank = ranks > 1 ? options.communicator->rank : 0;
   auto executor = std::make_unique<Executor>();
-  INGOT_ASSIGN(executor->bounds_, resolve_bounds(schedule, bounds));
-  INGOT_ASSIGN(executor->plan_,
-               plan_memory(schedule, executor->bounds_, *device, options.keep_temporaries).at(model.file().path()));
   INGOT_ASSIGN(executor->queue_, device->open_queue(options.stream));
-  INGOT_ASSIGN(executor->weights_, model.weights_on(device));
-  for (const MemoryPlan::Allocation& allocation : executor->plan_.allocations) {
-    INGOT_ASSIGN(auto buffer, device->allocate(allocation.bytes, allocation.memory)
-                                  .at("at these bounds, an executor needs ", executor->plan_.total_bytes,
-                                      " bytes beside the weights"));
-    executor->buffers_.push_back(std::move(buffer));
+  if (ranks > 1) {
+    INGOT_ASSIGN(executor->link_, Link::open(*options.communicator, file, *executor->queue_, options.timeout_ms));
+  }
+  if (ranks != file.ranks()) return wrong_ranks(file, ranks);
+  Status prepared = executor->prepare(model, device, rank, bounds, options);
+  INGOT_TRY(ranks > 1 ? executor->link_->agree(std::move(prepared)) : std::move(prepared));
+  return executor;
+}
+
+Status Executor::prepare(Model& model, const std::shared_ptr<backends::Device>& device, int rank,
+                         std::span<const Bound> bounds, const ExecutorOptions& options) {
+  const format::Schedule& schedule = model.file().schedule(rank);
+  INGOT_ASSIGN(bounds_, resolve_bounds(schedule, bounds));
+  INGOT_ASSIGN(plan_, plan_memory(schedule, bounds_, *device, options.keep_temporaries, link_ && link_->is_on_device())
+                          .at(model.file().path()));
+  INGOT_ASSIGN(weights_, model.weights_on(device, rank));
+  for (const MemoryPlan::Allocation& allocation : plan_.allocations) {
+    INGOT_ASSIGN(auto buffer,
+                 device->allocate(allocation.bytes, allocation.memory)
+                     .at("at these bounds, an executor needs ", plan_.total_bytes, " bytes beside the weights"));
+    buffers_.push_back(std::move(buffer));
   }
 
-  executor->dimensions_ = executor->bounds_;
-  executor->sizes_state_.resize(schedule.dimensions.size());
-  executor->decided_by_.resize(schedule.dimensions.size(), -1);
-  executor->inputs_.resize(schedule.program.inputs.size());
+  dimensions_ = bounds_;
+  sizes_state_.resize(schedule.dimensions.size());
+  decided_by_.resize(schedule.dimensions.size(), -1);
+  inputs_.resize(schedule.program.inputs.size());
   for (const format::Tensor& tensor : schedule.tensors) {
     if (tensor.role != format::Role::state) continue;
-    for_each_named_axis(schedule, tensor, [&](size_t, size_t dimension) { executor->sizes_state_[dimension] = true; });
+    for_each_named_axis(schedule, tensor, [&](size_t, size_t dimension) { sizes_state_[dimension] = true; });
   }
-  const std::vector<bool> lookup_integers = find_lookup_integers(schedule);
-  for (auto input = static_cast<int32_t>(executor->inputs_.size()); input-- > 0;) {
+  std::vector<bool> lookup_integers = find_lookup_integers(schedule);
+  if (link_ && std::count(lookup_integers.begin(), lookup_integers.end(), true) > 0)
+    lookup_integers.assign(lookup_integers.size(), true);  // a rank's lookups see the inputs only through masks
+  for (auto input = static_cast<int32_t>(inputs_.size()); input-- > 0;) {
     const format::TensorId id = schedule.program.inputs[input];
-    executor->inputs_[input].takes_i32 = lookup_integers[id] && schedule.tensors[id].type == ElementType::i64;
+    inputs_[input].takes_i32 = lookup_integers[id] && schedule.tensors[id].type == ElementType::i64;
     for_each_named_axis(schedule, schedule.tensors[id],
-                        [&](size_t, size_t dimension) { executor->decided_by_[dimension] = input; });
+                        [&](size_t, size_t dimension) { decided_by_[dimension] = input; });
   }
-  executor->cut_into_segments(options.time_steps);
-  if (options.time_steps) executor->step_nanoseconds_.resize(schedule.program.steps.size());
-  return executor;
+  cut_into_segments(options.time_steps);
+  if (options.time_steps) step_nanoseconds_.resize(schedule.program.steps.size());
+  return {};
 }
 
 void Executor::cut_into_segments(bool at_every_step) {
@@ -76,13 +100,14 @@ void Executor::cut_into_segments(bool at_every_step) {
   segments_.emplace_back();
   for (size_t step = 0; step < steps.size(); ++step) {
     Segment& segment = segments_.back();
-    segment.end = step + 1;
+    segment.exchanges = std::holds_alternative<format::Collective>(steps[step].kernel);
+    if (!segment.exchanges) segment.end = step + 1;
     for (const format::TensorId id : accesses_of(steps[step]).writes) {
       for (size_t index = 0; index < dimensions_.size(); ++index) {
         if (schedule().dimensions[index].count == id) segment.counted.push_back(index);
       }
     }
-    if (at_every_step || !segment.counted.empty()) segments_.push_back({step + 1, step + 1});
+    if (at_every_step || segment.exchanges || !segment.counted.empty()) segments_.push_back({step + 1, step + 1});
   }
 }
 
@@ -137,6 +162,11 @@ Status Executor::set_input(std::string_view name, ElementType type, std::span<co
   if (widens) std::copy_n(static_cast<const int32_t*>(data), bytes / 4, place.as<int64_t>());
   if (!widens && bytes > 0) std::memcpy(place.as<std::byte>(), data, bytes);
   std::copy(shape.begin(), shape.end(), inputs_[index].shape.begin());
+  if (link_) {
+    format::Checksum digest;
+    digest.add({place.as<std::byte>(), static_cast<size_t>(widens ? 2 * bytes : bytes)});
+    inputs_[index].digest = digest.value();
+  }
   inputs_[index].set = true;
   return {};
 }
@@ -204,23 +234,33 @@ Result<Executor::Recorded> Executor::record(const Segment& segment) const {
   for (const format::TensorId id : schedule().program.outputs) {
     if (&segment == &segments_.back()) recorded.outputs.push_back(binding.tensors[id]);
   }
+  if (segment.exchanges) {
+    const format::Step& step = schedule().program.steps[segment.end];
+    INGOT_ASSIGN(recorded.exchange,
+                 BoundExchange::of(std::get<format::Collective>(step.kernel), binding, weights_->file->ranks())
+                     .at("step '", step.name, "'"));
+  }
   INGOT_ASSIGN(recorded.recording, queue_->record(std::move(steps), region(plan_.scratch, plan_.scratch.capacity)));
   return recorded;
 }
 
-Result<const Executor::Recorded*> Executor::run(Segment& segment) {
-  auto& recorded = segment.recorded;
-  auto* work = std::find_if(recorded.begin(), recorded.end(),
+Result<const Executor::Recorded*> Executor::recorded(Segment& segment) {
+  auto& kept = segment.recorded;
+  auto* work = std::find_if(kept.begin(), kept.end(),
                             [&](const Recorded& r) { return r.recording && r.dimensions == dimensions_; });
-  if (work == recorded.end()) {
-    work = std::min_element(recorded.begin(), recorded.end(),
+  if (work == kept.end()) {
+    work = std::min_element(kept.begin(), kept.end(),
                             [](const Recorded& a, const Recorded& b) { return a.last_used < b.last_used; });
     INGOT_ASSIGN(*work, record(segment).at(weights_->file->path()));
   }
   work->last_used = runs_;
+  return work;
+}
+
+Status Executor::run(const Segment& segment, const Recorded& work) {
   backends::RunReport part;
   const auto begun = std::chrono::steady_clock::now();
-  const Status status = work->recording->run(cancel_, part);
+  const Status status = work.recording->run(cancel_, part);
   const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - begun;
   if (segment.first < step_nanoseconds_.size())
     step_nanoseconds_[segment.first] = part.device_nanoseconds > 0 ? part.device_nanoseconds : elapsed.count();
@@ -238,7 +278,15 @@ Result<const Executor::Recorded*> Executor::run(Segment& segment) {
   for (size_t step = segment.first; part.repaired && warning_.empty() && step < segment.end; ++step) {
     INGOT_ASSIGN(warning_, explain(step));
   }
-  return work;
+  return {};
+}
+
+Status Executor::exchange(const Segment& segment, const Recorded& work) {
+  const auto begun = std::chrono::steady_clock::now();
+  INGOT_TRY(link_->exchange(work.exchange, sent_bytes_));
+  if (!step_nanoseconds_.empty())
+    step_nanoseconds_[segment.end] = std::chrono::nanoseconds(std::chrono::steady_clock::now() - begun).count();
+  return {};
 }
 
 Result<std::string> Executor::explain(size_t index) const {
@@ -248,26 +296,60 @@ Result<std::string> Executor::explain(size_t index) const {
   return explain_lookups(step, std::move(binding), *weights_->file);
 }
 
-Status Executor::run() {
+Status Executor::begin_run() {
   cancel_.store(false, std::memory_order_relaxed);
   finished_ = nullptr;
   report_ = {};
+  sent_bytes_ = 0;
   warning_.clear();
   ++runs_;
-  INGOT_TRY(take_dimensions_from_inputs());
+  Status status = take_dimensions_from_inputs();
   for (const Segment& segment : segments_) {
     for (const size_t index : segment.counted) dimensions_[index] = kUncounted;
   }
-  const Recorded* work = nullptr;
-  for (Segment& segment : segments_) {
-    INGOT_ASSIGN(work, run(segment));
-    for (const size_t index : segment.counted) {
-      const Dimension& dimension = schedule().dimensions[index];
-      dimensions_[index] = *region(plan_.tensors[dimension.count], 4).as<int32_t>();
-      if (dimensions_[index] < 0)
-        return error(Code::out_of_range, "'", dimension.name, "' was counted as ", dimensions_[index]);
-    }
+  if (!link_) return status;
+  return agree(segments_[0], std::move(status), "were given different inputs");
+}
+
+// Recording the next segment checks the sizes, which is better done while the ranks can still stop together.
+Status Executor::agree(Segment& next, Status own, const char* difference) {
+  uint64_t digest = 0;
+  const auto add = [&](uint64_t word) { digest = (digest ^ word) * 0x9e3779b97f4a7c15 + (digest >> 32); };
+  for (const int64_t value : dimensions_) add(value);
+  for (const Input& input : inputs_) add(input.digest);
+  if (own.ok()) own = recorded(next).status();
+  return link_->agree(std::move(own), digest, difference);
+}
+
+Status Executor::take_counts(const Segment& segment) {
+  for (const size_t index : segment.counted) {
+    const Dimension& dimension = schedule().dimensions[index];
+    dimensions_[index] = *region(plan_.tensors[dimension.count], 4).as<int32_t>();
+    if (dimensions_[index] < 0)
+      return error(Code::out_of_range, "'", dimension.name, "' was counted as ", dimensions_[index]);
   }
+  return {};
+}
+
+// A rank that meets a fault does no more work, and still takes part in the collectives. So the ranks stay in step, and
+// learn of the fault when they next agree.
+Status Executor::run() {
+  INGOT_TRY(begin_run());
+  const Recorded* work = nullptr;
+  Status fault;
+  for (Segment& segment : segments_) {
+    const Result<const Recorded*> found = recorded(segment);
+    if (!found.ok() && link_) link_->fall_out_of_step();
+    if (!found.ok()) return fault.ok() ? found.status() : fault;
+    work = *found;
+    if (fault.ok()) fault = run(segment, *work);
+    if (fault.ok()) fault = take_counts(segment);
+    if (!link_ && !fault.ok()) return fault;
+    if (segment.exchanges) INGOT_TRY(exchange(segment, *work));
+    if (link_ && !segment.counted.empty())  // it is never the last
+      INGOT_TRY(agree((&segment)[1], fault, "counted different sizes, as unlike devices can when they round"));
+  }
+  INGOT_TRY(link_ ? link_->agree(std::move(fault)) : Status());
   finished_ = work;
   return {};
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "sdk/runtime/link.hpp"
 #include "sdk/runtime/memory_plan.hpp"
 #include "sdk/runtime/model.hpp"
 
@@ -13,6 +14,8 @@ struct ExecutorOptions {
   void* stream = nullptr;         // the application's, on CUDA or ROCm
   bool time_steps = false;        // each step then runs, and is waited for, on its own
   bool keep_temporaries = false;  // for tensors()
+  std::optional<ingot_communicator> communicator = {};
+  int64_t timeout_ms = 60000;
 };
 
 // ingot.h holds the contracts of these calls.
@@ -35,6 +38,9 @@ class Executor {
   // Every tensor of the last run, by id. The host can read a temporary only if they are kept.
   Result<kernels::Binding> tensors() const;
 
+  const format::Schedule& schedule() const { return weights_->file->schedule(weights_->rank); }
+  const char* transport() const { return link_ ? link_->transport() : ""; }
+  uint64_t sent_bytes() const { return sent_bytes_; }
   const MemoryPlan& plan() const { return plan_; }
   const backends::RunReport& report() const { return report_; }
   const std::string& warning() const { return warning_; }
@@ -45,6 +51,7 @@ class Executor {
   struct Input {
     bool set = false, takes_i32 = false;
     std::array<int64_t, kMaxRank> shape{};
+    uint64_t digest = 0;  // if there are other ranks
   };
 
   // A segment's work for one set of dimensions.
@@ -52,17 +59,21 @@ class Executor {
     std::vector<int64_t> dimensions;
     std::vector<kernels::BoundTensor> outputs;  // if it is the last
     std::unique_ptr<backends::Recording> recording;
+    BoundExchange exchange;  // if one follows
     uint64_t last_used = 0;
   };
 
   // Steps that run together. A segment ends where a dimension is counted, and what follows is bound once it is known.
+  // It also ends in front of a collective.
   struct Segment {
     size_t first = 0, end = 0;
     std::vector<size_t> counted;  // dimensions
+    bool exchanges = false;       // by the step at `end`
     std::array<Recorded, 8> recorded;
   };
 
-  const format::Schedule& schedule() const { return weights_->file->schedule(); }
+  Status prepare(Model& model, const std::shared_ptr<backends::Device>& device, int rank, std::span<const Bound> bounds,
+                 const ExecutorOptions& options);
   kernels::Region region(const MemoryPlan::Place& place, int64_t bytes) const;
   Result<size_t> find(const std::vector<format::TensorId>& list, std::string_view kind, std::string_view name) const;
   Status check_dimension(size_t index, int64_t value) const;
@@ -70,11 +81,17 @@ class Executor {
   void cut_into_segments(bool at_every_step);
   Result<kernels::Binding> bind() const;
   Result<Recorded> record(const Segment& segment) const;
-  Result<const Recorded*> run(Segment& segment);
+  Result<const Recorded*> recorded(Segment& segment);
+  Status run(const Segment& segment, const Recorded& work);
+  Status exchange(const Segment& segment, const Recorded& work);
+  Status begin_run();
+  Status agree(Segment& next, Status own, const char* difference);
+  Status take_counts(const Segment& segment);
   Result<std::string> explain(size_t index) const;  // what was bad in a step's data, if that can be told
 
   std::shared_ptr<const Weights> weights_;  // first, so that the device outlives the rest
   std::unique_ptr<backends::Queue> queue_;
+  std::unique_ptr<Link> link_;  // if there are other ranks
   std::vector<int64_t> bounds_, dimensions_;
   std::vector<bool> sizes_state_;    // by dimension
   std::vector<int32_t> decided_by_;  // by dimension: the first input that has it, or -1
@@ -84,7 +101,7 @@ class Executor {
   std::vector<Segment> segments_;
   std::vector<uint64_t> step_nanoseconds_;
   const Recorded* finished_ = nullptr;  // the last run, if it succeeded
-  uint64_t runs_ = 0;
+  uint64_t runs_ = 0, sent_bytes_ = 0;
   backends::RunReport report_;
   std::string warning_;
   std::atomic<bool> cancel_ = false;

@@ -69,6 +69,7 @@ Result<int64_t> scratch_bytes(const format::Schedule& schedule, std::span<const 
   int64_t most = 0;
   for (const format::Step& step : schedule.program.steps) {
     if (std::holds_alternative<format::Fused>(step.kernel) && !schedule.conditions.empty()) continue;
+    if (std::holds_alternative<format::Collective>(step.kernel)) continue;
     INGOT_ASSIGN(const kernels::Step bound, kernels::bind_step(step, binding));
     most = std::max(most, device.scratch_bytes(bound));
   }
@@ -107,7 +108,7 @@ Result<std::vector<int64_t>> resolve_bounds(const format::Schedule& schedule, st
 }
 
 Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const int64_t> bounds,
-                               const backends::Device& device, bool keep_temporaries) {
+                               const backends::Device& device, bool keep_temporaries, bool linked_on_device) {
   const Result<int64_t> scratch = scratch_bytes(schedule, bounds, device);
   if (!scratch.ok()) {
     INGOT_TRY(check_conditions(schedule, bounds).at("at its bounds"));  // the cause, in the model's own terms
@@ -127,9 +128,17 @@ Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const
   // The host reads a lookup's integers after the run, to say which was bad.
   const std::vector<bool> kept =
       keep_temporaries ? std::vector(schedule.tensors.size(), true) : find_lookup_integers(schedule);
-  std::vector<Life> lives = lives_of_temporaries(schedule, binding, kept);
-  append(kArena, pack(lives));
-  for (const Life& life : lives) plan.tensors[life.id] = {kArena, life.offset, life.bytes};
+  std::vector<bool> for_host(schedule.tensors.size());
+  for (const format::Step& step : schedule.program.steps) {
+    if (const auto* collective = std::get_if<format::Collective>(&step.kernel))
+      for_host[collective->input] = for_host[collective->output] = !linked_on_device;
+  }
+  for (const size_t arena : {kArena, kOutputs}) {
+    std::vector<Life> lives = lives_of_temporaries(schedule, binding, kept);
+    std::erase_if(lives, [&](const Life& life) { return for_host[life.id] != (arena == kOutputs); });
+    append(arena, pack(lives));
+    for (const Life& life : lives) plan.tensors[life.id] = {arena, life.offset, life.bytes};
+  }
   plan.scratch = append(kArena, *scratch);
 
   for (size_t id = 0; id < schedule.tensors.size() && !too_large(plan.total_bytes); ++id) {

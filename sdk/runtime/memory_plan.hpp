@@ -36,7 +36,9 @@ struct MemoryPlan {
 };
 
 // Temporaries whose lives don't overlap share memory. With `keep_temporaries` none do, and the host can read them.
+// It can also reach the tensors of collectives, unless those are `linked_on_device`.
 Result<MemoryPlan> plan_memory(const format::Schedule& schedule, std::span<const int64_t> bounds,
-                               const backends::Device& device, bool keep_temporaries = false);
+                               const backends::Device& device, bool keep_temporaries = false,
+                               bool linked_on_device = false);
 
 }  // namespace ingot::runtime

@@ -8,11 +8,12 @@
 
 namespace ingot::runtime {
 
-// A model's weights on one device. The members are destroyed from the last, so the buffers go first.
+// One rank's weights on one device. The members are destroyed from the last, so the buffers go first.
 struct Weights {
   std::shared_ptr<const format::ModelFile> file;
   std::shared_ptr<backends::Device> device;
-  std::vector<std::unique_ptr<kernels::Buffer>> segments;
+  std::vector<std::unique_ptr<kernels::Buffer>> segments;  // null for those of other ranks
+  int rank = 0;
 };
 
 // Any number of threads may use a model at once.
@@ -23,7 +24,7 @@ class Model {
   const format::ModelFile& file() const { return *file_; }
 
   // The same weights for as long as anyone holds them.
-  Result<std::shared_ptr<const Weights>> weights_on(const std::shared_ptr<backends::Device>& device);
+  Result<std::shared_ptr<const Weights>> weights_on(const std::shared_ptr<backends::Device>& device, int rank = 0);
 
  private:
   std::shared_ptr<const format::ModelFile> file_;

@@ -68,6 +68,23 @@ else()
   endif()
 endif()
 
+# stand_in_collectives(VENDOR FILE_NAME SOVERSION). RCCL has NCCL's interface, so both are built against nccl.h.
+function(stand_in_collectives vendor file_name soversion)
+  if(NOT TARGET ingot_stand_in_${vendor} OR NOT EXISTS ${INGOT_CUDA_INCLUDE_DIR}/nccl.h)
+    return()
+  endif()
+  set(name ingot_stand_in_${file_name})
+  add_library(${name} SHARED drivers/nccl.cpp)
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME ${file_name} SUFFIX .so.${soversion} LIBRARY_OUTPUT_DIRECTORY ${stand_ins})
+  target_link_libraries(${name} PRIVATE ingot_options ingot_stand_in_${vendor} ingot_cuda_headers Threads::Threads)
+  target_link_options(${name} PRIVATE
+    LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/drivers/exports.map)
+  add_dependencies(ingot_stand_ins ${name})
+endfunction()
+stand_in_collectives(cuda nccl 2)
+stand_in_collectives(hip rccl 1)
+
 set(emulated_targets ${INGOT_GPU_TARGETS})
 list(FILTER emulated_targets EXCLUDE REGEX "^compute_")
 if(NOT INGOT_HAS_FLOAT16)

@@ -28,6 +28,11 @@ size_t ingot_stand_in_calls(const char* symbol);
 // Whether the event that the host last waited for was created with the flag for a blocking wait.
 int ingot_stand_in_last_wait_blocked(void);
 
+// For the stand-in of NCCL. Each returns as an entry point does. A read waits for the stream, and a write doesn't.
+int ingot_stand_in_current_device(int* device);
+int ingot_stand_in_read(void* to, const void* from, size_t bytes, void* stream);
+int ingot_stand_in_write(void* to, const void* from, size_t bytes, void* stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -67,6 +67,9 @@ struct Walk {
   FIELDS(EmbeddingBag::Table, a, b, c)
   FIELDS(EmbeddingBag::Lookup, a, b, c, d, e)
   FIELDS(EmbeddingBag, a, b, c, d, e)
+  FIELDS(Collective, a, b, c)
+  FIELDS(Placement, a, b, c)
+  FIELDS(Sharding, a, b, c)
   // clang-format on
 #undef FIELDS
 };
@@ -92,10 +95,11 @@ struct Print {
   void list(auto& items) { text += concat(items.size(), " items\n"); }
 };
 
-std::string text_of(Schedule schedule) {
+std::string text_of(Description description) {
+  Schedule& schedule = description.schedule;
   std::string text;
   for (const Step& step : schedule.program.steps) text += concat("kind ", step.kernel.index(), "\n");
-  Walk<Print>{{text}}(schedule);
+  Walk<Print>{{text}}.each(schedule, description.sharding);
   return text;
 }
 
@@ -108,10 +112,10 @@ TEST_CASE("every field of every kind of step survives encoding") {
   Description description;
   description.schedule.program.steps = one_of_each(Step().kernel);
   int fields = 0;
-  Walk<Fill>{{fields}}(description.schedule);
+  Walk<Fill>{{fields}}.each(description.schedule, description.sharding);
   REQUIRE(fields > 200);
   const std::vector<std::byte> bytes = encode_description(description);
-  CHECK(text_of(must(decode_description(bytes)).schedule) == text_of(description.schedule));
+  CHECK(text_of(must(decode_description(bytes))) == text_of(description));
 }
 
 }  // namespace

@@ -35,17 +35,21 @@ def array_options(option: str, arrays: Mapping[str, Array], folder: Path) -> lis
 
 @dataclass
 class Runner:
-    """A device is as for --device, or is a GPU such as sm_87 or gfx1103 to be emulated behind a stand-in driver."""
+    """A device is as for --device, or is a GPU such as sm_87 or gfx1103 to be emulated behind a stand-in driver.
+
+    In a list of devices, only the first may be emulated.
+    """
 
     ingot: Path
 
     def command(self, *arguments: object, device: str | None = None) -> str:
         environment = dict(os.environ)
         if device and device.startswith(("sm_", "gfx")):
+            target, comma, others = device.partition(",")
             backend = "cuda" if device.startswith("sm_") else "rocm"
             environment["LD_LIBRARY_PATH"] = str(self.ingot.resolve().parents[1] / "stand-ins")
-            environment[f"INGOT_STAND_IN_{backend.upper()}"] = device
-            device = backend
+            environment[f"INGOT_STAND_IN_{backend.upper()}"] = target
+            device = backend + comma + others
         words = [str(word) for word in (self.ingot, *arguments, *(["--device", device] if device else []))]
         done = subprocess.run(words, capture_output=True, text=True, errors="replace", env=environment, timeout=3600)
         if done.returncode not in (0, 1) or "stand-in violation:" in done.stderr:

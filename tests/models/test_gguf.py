@@ -283,3 +283,10 @@ def test_a_scale_that_is_nan_is_refused_by_name(written, refusal, kind, options)
         return data, kind
 
     assert "'blk.0.attn_v.weight'" in refusal(written(WIDE, encode)[1], *options)
+
+
+def test_ranks_keep_the_codes_and_zero_points(ingot, written, tmp_path):
+    oracle, path, tensors = written(WIDE, as_type(Type.Q4_1))
+    ingot("convert", path, "--shards", 2, "-o", tmp_path / "model.ingot")
+    logits = ingot.logits(tmp_path / "model.ingot", oracle, "cpu,cpu")
+    assert mean_kl(logits_with(tensors, WIDE, oracle), logits) <= KL_LIMITS["f16"]

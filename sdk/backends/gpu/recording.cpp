@@ -6,6 +6,7 @@
 #include "sdk/backends/error_word.hpp"
 #include "sdk/backends/gpu/buffer.hpp"
 #include "sdk/backends/gpu/launch.hpp"
+#include "sdk/backends/gpu/nccl.hpp"
 
 namespace ingot::backends::gpu {
 namespace {
@@ -146,6 +147,11 @@ class StreamQueue : public Queue {
     const Scope scope(context_);
     INGOT_TRY(scope.status());
     return context_.check(context_.driver->order_after_event(lane_->stream, event, 0), "ordering after an event");
+  }
+
+  const char* link_library() override { return nccl_library(context_); }
+  Result<std::unique_ptr<DeviceLink>> open_link(const Meeting& meeting) override {
+    return open_nccl_link(context_, lane_->stream, meeting);
   }
 
  private:

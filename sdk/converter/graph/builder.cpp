@@ -64,6 +64,14 @@ ValueId GraphBuilder::add_node(ElementType type, Shape shape, std::vector<ValueI
   return node.is_arithmetic() || check_shape(node.shape) ? alike.emplace_back(graph_.add(std::move(node))) : kNoValue;
 }
 
+ValueId GraphBuilder::copy(const Node& node, std::vector<ValueId> inputs) {
+  if (node.is<op::Reshape>()) return reshape(inputs[0], node.shape);
+  if (node.is<op::Broadcast>()) return broadcast(inputs[0], node.shape);
+  if (node.is<op::Transpose>()) return transpose(inputs[0], node.as<op::Transpose>()->order);
+  if (node.is<op::Elementwise>()) return apply(node.as<op::Elementwise>()->opcode, std::move(inputs));
+  return add_node(node.type, node.shape, std::move(inputs), node.op);
+}
+
 bool GraphBuilder::resolve_axis(ValueId x, int& axis) {
   if (failed()) return false;
   const int rank = graph_[x].rank();

@@ -55,6 +55,10 @@ class GraphBuilder {
 
   // A node that is known to be sound, such as one from another graph.
   ValueId add_node(ElementType type, Shape shape, std::vector<ValueId> inputs, Op op);
+  // A leaf, which keeps its name.
+  ValueId add_leaf(Node leaf) { return failed() ? kNoValue : graph_.add(std::move(leaf)); }
+  // A node's operation on other inputs, which suit its shape.
+  ValueId copy(const Node& node, std::vector<ValueId> inputs);
 
   // ---- Views
 

@@ -48,7 +48,7 @@ std::optional<Coding> coding_of(const Node& node) {
 ValueId Graph::add(Node node) {
   node.origin = Origin::constants;
   node.for_each_dimension([&](int) { node.origin = Origin::sizes; });
-  if (node.is<op::Input, op::Cache, op::Count>()) node.origin = Origin::data;
+  if (node.is<op::Input, op::Cache, op::Count, op::Collective>()) node.origin = Origin::data;
   for (const ValueId input : node.inputs) {
     if (input != kNoValue) node.origin = std::max(node.origin, nodes[input].origin);
   }
@@ -64,7 +64,7 @@ std::vector<int> Graph::count_reads() const {
   std::vector<int> reads(nodes.size());
   for (const ValueId output : outputs) ++reads[output];
   for (ValueId id = size() - 1; id >= 0; --id) {
-    if (nodes[id].is<op::Count>()) ++reads[id];
+    if (nodes[id].is<op::Count, op::Collective>()) ++reads[id];
     for (const ValueId input : nodes[id].inputs) {
       if (reads[id] > 0 && input != kNoValue) ++reads[input];
     }

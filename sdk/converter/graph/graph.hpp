@@ -88,7 +88,8 @@ struct Graph {
   ValueId add(Node node);
   ValueId add_constant(std::string name, ElementType type, Shape shape, ConstantData data);
 
-  // How often each value is read by a node that isn't ignored. Being an output or a count is one more read.
+  // How often each value is read by a node that isn't ignored. Being an output, a count or a collective is one more
+  // read.
   std::vector<int> count_reads() const;
 
   // Reshapes move nothing, so a step of its own reads the value behind them.

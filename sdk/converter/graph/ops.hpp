@@ -89,8 +89,7 @@ struct Product : OwnStep {
   enum Input { kInput, kWeights, kNorm, kBias, kResidual, kInputCount };
   std::shared_ptr<const FusedProgram> epilogue;
   // Its weights are stored as they are, and its activations as it says: it stands for a product of integers, or has
-  // been
-  // calibrated.
+  // been calibrated.
   bool settled = false;
   bool operator==(const Product&) const = default;
 };
@@ -152,12 +151,18 @@ struct EmbeddingBag : OwnStep {
   bool operator==(const EmbeddingBag&) const = default;
 };
 
+// Its second input is the collective before it, if any. That keeps them in one order on every rank.
+struct Collective : OwnStep {
+  Exchange exchange = Exchange::invalid;
+  bool operator==(const Collective&) const = default;
+};
+
 }  // namespace op
 
 using Op =
     std::variant<op::Input, op::Cache, op::Constant, op::Fill, op::SizeValue, op::Iota, op::Reshape, op::Broadcast,
                  op::Transpose, op::Slice, op::Concat, op::Gather, op::Elementwise, op::Cast, op::Reduce, op::Count,
                  op::MatMul, op::Conv, op::Window, op::Attention, op::BatchMatMul, op::DenseAttention, op::Resample,
-                 op::Scatter, op::TopK, op::Scan, op::Suppress, op::EmbeddingBag>;
+                 op::Scatter, op::TopK, op::Scan, op::Suppress, op::EmbeddingBag, op::Collective>;
 
 }  // namespace ingot::converter

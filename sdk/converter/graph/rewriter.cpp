@@ -21,12 +21,4 @@ Status Rewriter::rewrite(Graph& graph, const Rule& rule) {
   return {};
 }
 
-ValueId Rewriter::copy(const Node& node, std::vector<ValueId> inputs) {
-  if (node.is<op::Reshape>()) return reshape(inputs[0], node.shape);
-  if (node.is<op::Broadcast>()) return broadcast(inputs[0], node.shape);
-  if (node.is<op::Transpose>()) return transpose(inputs[0], node.as<op::Transpose>()->order);
-  if (node.is<op::Elementwise>()) return apply(node.as<op::Elementwise>()->opcode, std::move(inputs));
-  return add_node(node.type, node.shape, std::move(inputs), node.op);
-}
-
 }  // namespace ingot::converter

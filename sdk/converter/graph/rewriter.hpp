@@ -16,9 +16,6 @@ class Rewriter : public GraphBuilder {
   int reads(ValueId old_id) const { return reads_[old_id]; }
   ValueId new_value(ValueId old_id) const { return old_id == kNoValue ? kNoValue : new_values_[old_id]; }
 
-  // A node's operation on other inputs, of the shapes that its own have.
-  ValueId copy(const Node& node, std::vector<ValueId> inputs);
-
  private:
   explicit Rewriter(const Graph& old)
       : GraphBuilder(with_sizes_of(old)),

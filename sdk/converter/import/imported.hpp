@@ -1,7 +1,7 @@
 // What every importer gives.
 #pragma once
 
-#include "sdk/converter/graph/graph.hpp"
+#include "sdk/converter/graph/source_names.hpp"
 
 namespace ingot::converter {
 
@@ -14,6 +14,7 @@ struct Imported {
   std::vector<std::string> files_read;
   std::vector<std::string> warnings;
   std::vector<std::string> notes = {};
+  SourceNames names = {};
 
   // A key's value in the metadata, or null.
   const std::string* find(std::string_view key) const {

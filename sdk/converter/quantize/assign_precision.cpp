@@ -21,9 +21,24 @@ void pad_groups(Graph& graph, ValueId id) {
   graph[id].inputs[op::Product::kWeights] = copy;
 }
 
+// In one rank's graph, a collective comes between a product and what would have been its epilogue.
+bool is_gathered_from(const Graph& graph, ValueId value, ValueId product, bool through_arithmetic) {
+  const Node& node = graph[value];
+  if (value <= product) return value == product;
+  if (node.is<op::Collective>()) return is_gathered_from(graph, node.inputs[0], product, false);
+  if (!node.is_view() && !(through_arithmetic && node.is<op::Elementwise, op::Cast>())) return false;
+  const auto of_data = [&](ValueId input) { return graph[input].origin == Origin::data; };
+  const bool goes_on = through_arithmetic && std::count_if(node.inputs.begin(), node.inputs.end(), of_data) == 1;
+  return std::any_of(node.inputs.begin(), node.inputs.end(),
+                     [&](ValueId input) { return is_gathered_from(graph, input, product, goes_on); });
+}
+
 bool gives_output(const Graph& graph, ValueId id) {
-  return std::any_of(graph.outputs.begin(), graph.outputs.end(),
-                     [&](ValueId output) { return graph.behind_reshapes(output) == id; });
+  const bool sharded =
+      std::any_of(graph.nodes.begin(), graph.nodes.end(), [](const Node& n) { return n.is<op::Collective>(); });
+  return std::any_of(graph.outputs.begin(), graph.outputs.end(), [&](ValueId output) {
+    return sharded ? is_gathered_from(graph, output, id, true) : graph.behind_reshapes(output) == id;
+  });
 }
 
 void store_as(Node& node, const Precision& precision, const Coding& wanted) {

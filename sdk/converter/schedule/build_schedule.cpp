@@ -231,6 +231,10 @@ class ScheduleBuilder {
     return step;
   }
 
+  format::Collective own_step(ValueId id, const op::Collective& op) {
+    return {operand(id, 0), tensor(id), op.exchange};
+  }
+
   format::Attention own_step(ValueId id, const op::Attention& op) {
     using Op = op::Attention;
     return {operand(id, Op::kQkv),

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "model_format/container.hpp"
+#include "model_format/description.hpp"
 #include "sdk/converter/schedule/fuse.hpp"
 
 namespace ingot::converter {
@@ -11,7 +11,8 @@ namespace ingot::converter {
 // Told how many of the weights' bytes are written.
 using PackProgress = std::function<void(uint64_t done, uint64_t total)>;
 
-Status pack(const Graph& graph, const std::vector<PlannedStep>& steps, std::vector<format::Metadata> metadata,
-            const std::string& path, const PackProgress& progress);
+// There is a graph for each rank. `description` has all but their schedules.
+Status pack(std::span<const Graph> graphs, Fusion fusion, format::Description description, const std::string& path,
+            const PackProgress& progress);
 
 }  // namespace ingot::converter

@@ -68,17 +68,37 @@ typedef struct ingot_device_info {
 /* Calls `visit` for each device, and once for each backend that has none. `info` lives for that call. */
 INGOT_API ingot_status* ingot_device_list(void (*visit)(const ingot_device_info* info, void* user), void* user);
 
+/* How the processes of a sharded model reach each other: ingot/mpi.h has one, or fill in your own. Every rank makes the
+ * same calls in the same order, with the same sizes. The buffers are host memory, and don't overlap. A call returns
+ * NULL when `output` is complete, or else a message that lives until the next call. It must give up on a silent rank.
+ */
+typedef struct ingot_communicator {
+  size_t size;
+  int32_t rank, ranks;
+  void* user;
+  /* The sum of all ranks' inputs, with the same bits on each. */
+  const char* (*all_reduce)(void* user, const float* input, float* output, size_t count);
+  /* All ranks' inputs, of `bytes` each, in the order of the ranks. */
+  const char* (*all_gather)(void* user, const void* input, void* output, size_t bytes);
+} ingot_communicator;
+
 typedef struct ingot_device_options {
   size_t size;
   int32_t threads;             /* for the CPU; default: the fast cores that this process may use */
   const char* cache_directory; /* where compiled pipelines are kept between runs; default: nowhere */
   int no_graphs;               /* CUDA and ROCm launch kernels one by one, and never capture a graph */
   int copy_weights;            /* a GPU copies the weights, even where it could read the mapped file in place */
+  /* Makes the device one rank of a sharded model. It is copied, and `user` must outlive the device's executors. All
+   * ranks create and run their executors in one order, one at a time, with the same inputs. */
+  const ingot_communicator* communicator;
+  int32_t timeout_ms; /* how long NCCL or RCCL waits for another rank; default: a minute */
 } ingot_device_options;
 
 /* `id` is "auto" (or NULL), "cpu", "reference", or "cuda", "rocm" or "vulkan" with an optional ":N". A device that is
  * named opens, or the call fails: it never falls back. Executors on one CPU device share its threads, and take turns.
- */
+ *
+ * For a sharded model, `id` has one for each rank, with commas: "cuda:0,cuda:1". All ranks then run in this process,
+ * behind one executor. With a communicator, only its own rank does, and `id` may also be that rank's alone. */
 INGOT_API ingot_status* ingot_device_open(const char* id, const ingot_device_options* options, ingot_device** device);
 /* Lives as long as the device. */
 INGOT_API const ingot_device_info* ingot_device_describe(const ingot_device* device);
@@ -121,6 +141,9 @@ INGOT_API ingot_status* ingot_model_open(const char* path, const ingot_model_opt
 /* Another handle to the same model, to be released in its turn. */
 INGOT_API ingot_model* ingot_model_retain(ingot_model* model);
 INGOT_API void ingot_model_release(ingot_model* model);
+
+/* How many ranks the model is sharded over; 1 if it isn't. */
+INGOT_API int32_t ingot_model_ranks(const ingot_model* model);
 
 /* An input or an output, or NULL past the last. A size that varies is -1, and `data` is NULL. It lives as long as the
  * model. */
@@ -209,6 +232,8 @@ typedef struct ingot_executor_stats {
   uint64_t dispatches;   /* in the last run */
   uint64_t submissions;  /* in the last run */
   uint64_t device_ns;    /* the last run by the GPU's own clock, on CUDA and ROCm; else 0 */
+  uint64_t sent_bytes;   /* what one rank of a sharded model sends in the last run, if collectives go round a ring */
+  const char* transport; /* between ranks: "NCCL", "RCCL" or "host"; "" if there is one rank */
 } ingot_executor_stats;
 
 /* Lives as long as the executor, and is updated by each run. */

@@ -109,6 +109,7 @@ class Model : public Handle<ingot_model, ingot_model_release> {
     return receive<Model, ingot_model*>(ingot_model_open, path.c_str(), &options);
   }
 
+  int32_t ranks() const { return ingot_model_ranks(get()); }
   const ingot_tensor* input(size_t index) const { return ingot_model_input(get(), index); }
   const ingot_tensor* output(size_t index) const { return ingot_model_output(get(), index); }
 

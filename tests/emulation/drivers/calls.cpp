@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cinttypes>
 #include <cstdio>
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -174,4 +175,24 @@ size_t ingot_stand_in_calls(const char* symbol) {
 int ingot_stand_in_last_wait_blocked() {
   const std::lock_guard locked(gate().lock);
   return last_wait_blocked();
+}
+
+int ingot_stand_in_current_device(int* device) {
+  return call(__func__, kPlain, [&] { *device = current_device(); });
+}
+
+int ingot_stand_in_read(void* to, const void* from, size_t bytes, void* stream) {
+  return call(__func__, kBreaksCapture, [&] {
+    const Span source{reinterpret_cast<uintptr_t>(from), bytes};
+    require_reachable(source, "source");
+    submit(stream, {[=] { std::memcpy(to, from, bytes); }, {source}});
+    void* event = create_event(0);
+    record_event(event, stream);
+    wait_for_event(event);
+    destroy_event(event);
+  });
+}
+
+int ingot_stand_in_write(void* to, const void* from, size_t bytes, void* stream) {
+  return call(__func__, kPlain, [&] { copy_to_device(reinterpret_cast<uintptr_t>(to), from, bytes, stream); });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sdk/converter/graph/known_values.hpp"
+#include "sdk/converter/graph/source_names.hpp"
 #include "sdk/converter/import/onnx/model.hpp"
 #include "sdk/converter/import/onnx/tables.hpp"
 
@@ -20,6 +21,7 @@ struct Context {
   GraphBuilder builder = {};
   KnownValues known{builder.graph()};
   bool met_doubles = false;
+  SourceNames names = {};
 
   ElementType type_of(TypeCode code);
   Value constant(const std::string& name, const Tensor& tensor);

@@ -103,12 +103,23 @@ class GraphWalk {
     return look_up(*scope.outer, name);
   }
 
+  static std::vector<ValueId> ids_of(const Scope& scope, const Names& names) {
+    std::vector<ValueId> ids;
+    for (const std::string& name : names) {
+      const auto found = scope.values.find(name);
+      if (found != scope.values.end() && found->second && found->second->term.id() != kNoValue)
+        ids.push_back(found->second->term.id());
+    }
+    return ids;
+  }
+
   void visit(Scope& scope, const Operation& operation, const Liveness& live) {
     const std::string kind = operation.domain.empty() ? operation.kind : concat(operation.domain, ".", operation.kind);
     context_.builder.set_scope(scope.prefix + operation.name, kind);
     const std::string place = context_.builder.place();
     std::vector<bool> wanted;
     for (const std::string& name : operation.outputs) wanted.push_back(live.values.contains(name));
+    const ValueId first = context_.builder.graph().size();
     Values outputs;
     try {
       outputs = import(scope, operation, std::move(wanted));
@@ -123,6 +134,8 @@ class GraphWalk {
     }
     outputs.resize(operation.outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) scope.values[operation.outputs[i]] = outputs[i];
+    context_.names.operators.push_back(
+        {first, context_.builder.graph().size(), ids_of(scope, operation.inputs), ids_of(scope, operation.outputs)});
   }
 
   // Nothing, if it reads what a refused node would have given.
@@ -225,6 +238,9 @@ Result<std::vector<Value>> import_graph(Context& context, const Model& model,
   GraphWalk walk(context, model);
   const Values outputs = walk.run(scope, wanted);
   INGOT_TRY(walk.problems());
+  for (const auto& [name, value] : scope.values) {
+    if (value && !name.empty() && value->term.id() != kNoValue) context.names.tensors[name] = value->term.id();
+  }
   std::vector<Value> values;
   for (const std::optional<Value>& output : outputs) values.push_back(output.value());
   return values;

@@ -159,6 +159,7 @@ Result<Imported> import_onnx(const std::string& path, const OnnxOptions& options
     if (round < kMostRounds && dimensions.learn(context.builder.graph())) continue;
     INGOT_TRY(built.at(path));
     INGOT_TRY(context.tables.check_all_used().at(path));
+    imported.names = std::move(context.names);
     INGOT_ASSIGN(imported.graph, std::move(context.builder).finish().at(path));
     if (options.tokenizer) INGOT_TRY(check_gives_vector(imported.graph).at(path));
     for (std::string& line : dimensions.describe_vanished()) imported.warnings.push_back(std::move(line));

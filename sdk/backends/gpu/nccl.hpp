@@ -1,0 +1,11 @@
+// Collectives on NCCL or RCCL, which is opened at run time. These are Queue's functions, for a stream.
+#pragma once
+
+#include "sdk/backends/gpu/context.hpp"
+
+namespace ingot::backends::gpu {
+
+const char* nccl_library(const Context& context);
+Result<std::unique_ptr<DeviceLink>> open_nccl_link(const Context& context, Handle stream, const Meeting& meeting);
+
+}  // namespace ingot::backends::gpu

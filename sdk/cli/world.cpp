@@ -1,0 +1,74 @@
+#include "sdk/cli/world.hpp"
+
+#include <dlfcn.h>
+#include <ingot/mpi.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+namespace ingot::cli {
+namespace {
+
+struct World {
+  ingot_communicator communicator = {sizeof communicator};
+  decltype(&ingot_mpi_close) close = nullptr;  // once it is joined
+} world;
+
+bool is_one_of_several() {
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    if (const char* size = std::getenv(variable)) return std::string_view(size) != "1";
+  }
+  return false;
+}
+
+// MPI's plug-ins need its symbols to be global.
+void* load_module() {
+  constexpr const char* kFile = "libingot_mpi.so.0";
+  std::error_code unknown;
+  const auto beside = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path() / "../lib" / kFile;
+  return ::dlopen(!unknown && std::filesystem::exists(beside, unknown) ? beside.c_str() : kFile,
+                  RTLD_NOW | RTLD_GLOBAL);
+}
+
+Status all_gather(const void* own, void* all, size_t bytes) {
+  const char* failure = world.communicator.all_gather(world.communicator.user, own, all, bytes);
+  return failure == nullptr ? Status() : error(Code::device_lost, failure);
+}
+
+}  // namespace
+
+Result<const ingot_communicator*> join_world(int32_t timeout_ms) {
+  if (!is_one_of_several()) return nullptr;
+  if (world.close != nullptr) return &world.communicator;
+  void* module = load_module();
+  const auto open =
+      module == nullptr ? nullptr : reinterpret_cast<decltype(&ingot_mpi_open)>(::dlsym(module, "ingot_mpi_open"));
+  if (open == nullptr) {
+    return error(Code::device_unavailable, "mpirun needs Ingot's MPI module: ", ::dlerror(),
+                 ". Run `toolchains/setup.sh mpi`, and build again.");
+  }
+  if (const char* failure = open(timeout_ms, &world.communicator)) return error(Code::device_unavailable, failure);
+  world.close = reinterpret_cast<decltype(world.close)>(::dlsym(module, "ingot_mpi_close"));
+  return &world.communicator;
+}
+
+void leave_world() {
+  if (world.close != nullptr) world.close(&world.communicator);
+}
+
+int own_rank() { return world.communicator.rank; }
+
+Status share_from_first(std::string& text) {
+  if (world.close == nullptr) return {};
+  const uint64_t length = text.size();
+  std::vector<uint64_t> lengths(world.communicator.ranks);
+  INGOT_TRY(all_gather(&length, lengths.data(), sizeof length));
+  text.resize(lengths[0]);
+  std::string all(text.size() * lengths.size(), '\0');
+  INGOT_TRY(all_gather(text.data(), all.data(), text.size()));
+  text = all.substr(0, text.size());
+  return {};
+}
+
+}  // namespace ingot::cli
