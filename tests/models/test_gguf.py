@@ -201,19 +201,13 @@ def test_the_tokenizer_gives_the_same_ids(ingot, written, tmp_path, family, make
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", ["llama", "qwen2"])
-def test_files_from_the_converter_of_llama_cpp(ingot, converted, real, editable, tiny, tmp_path, family):
-    """It knows a tokenizer by its ids, so the tiny Qwen2 gets the real model's."""
+def test_a_file_from_the_converter_of_llama_cpp(ingot, converted, real, tmp_path):
+    """That converter takes only published tokenizers, so a generated Qwen2 can't go through it."""
     from tests.bench.peer import Peer
 
-    oracle, folder = real, real.folder
-    if family == "qwen2":
-        oracle, folder = tiny("wide_vocabulary"), editable("wide_vocabulary")
-        for name in ("tokenizer.json", "tokenizer_config.json"):
-            (folder / name).write_bytes((real.folder / name).read_bytes())
-    own, model = ingot.convert(folder, tmp_path / "own.ingot"), tmp_path / "model.ingot"
-    ingot("convert", Peer(folder, tmp_path, "f32").file, "-o", model)
-    np.testing.assert_array_equal(ingot.logits(model, oracle, "cpu"), ingot.logits(own, oracle, "cpu"))
+    own, model = converted(real), tmp_path / "model.ingot"
+    ingot("convert", Peer(real.folder, tmp_path, "f32").file, "-o", model)
+    np.testing.assert_array_equal(ingot.logits(model, real, "cpu"), ingot.logits(own, real, "cpu"))
     (tmp_path / "text").write_bytes((REAL_TEXT + "".join(TEXTS)).encode())
     (tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": REAL_TEXT}]))
     for words in (["--file", tmp_path / "text"], ["--messages", tmp_path / "chat.json"]):
