@@ -7,6 +7,7 @@ ingot_library(ingot_test_devices SOURCES support/devices.cpp support/emulated_av
 # Its 64-byte vectors never cross into another file, so how they are passed doesn't matter.
 set_source_files_properties(support/emulated_avx512.cpp PROPERTIES COMPILE_OPTIONS "-O1;-Wno-psabi")
 
+add_subdirectory(bench)
 add_subdirectory(kernels)
 if(INGOT_TOOLS)
   ingot_library(ingot_test_models

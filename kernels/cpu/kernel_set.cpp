@@ -11,7 +11,8 @@ namespace ingot::kernels::cpu {
 static const KernelSet& avx512_without_vnni() {
   static const KernelSet kKernels = [] {
     KernelSet set = avx512::kKernels;
-    set.name = "AVX-512";
+    set.id = "avx512";
+set.name = "AVX-512";
     set.prepare_rows = avx2::kKernels.prepare_rows;
     set.multiply = avx2::kKernels.multiply;
     return set;
@@ -29,8 +30,10 @@ std::vector<const KernelSet*> usable_kernel_sets() {
 #if defined(__x86_64__)
   // Every processor with AVX2 and FMA has F16C, which not every compiler can ask about.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
-      sets.push_back(__builtin_cpu_supports("avx512vnni") ? &avx512::kKernels : &avx512_without_vnni());
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+ if (__builtin_cpu_supports("avx512vnni")) sets.push_back(&avx512::kKernels);
+ sets.push_back(&avx512_without_vnni());
+ }
     sets.push_back(&avx2::kKernels);
   }
 #endif

@@ -75,7 +75,7 @@ struct RowRun {
 };
 
 struct KernelSet {
-  std::string_view name;
+  std::string_view id, name;  // for options, and for people
 
   void (*prepare_rows)(const MatMulStep& step, const Activations& activations, Range rows);
   // With a gate, `panels` begins and ends on a pair. The clamp stands for the epilogue.

@@ -34,6 +34,7 @@ void DeviceChoice::add_to(std::vector<Option>& options) {
       {"--copy-weights", &copy_weights, "On a GPU, copy the weights even if it could read them in place"});
   options.push_back(
       {"--threads", &threads, "Threads on the CPU; default: its fast cores", false, 1, backends::kMaxThreads});
+options.push_back({"--instructions", &instructions, "Kernels for the CPU, such as avx2 or neon; default: its best"});
 }
 
 Result<sdk::Device> DeviceChoice::open() const {
@@ -47,7 +48,8 @@ Result<sdk::Device> DeviceChoice::open(const std::string& id, const ingot_commun
   const std::string cache = pipeline_cache_folder();
   auto options = sdk::defaults<ingot_device_options>();
   options.threads = static_cast<int32_t>(threads.value_or(0));
-  options.cache_directory = cache.c_str();
+  options.instructions = instructions.c_str();
+options.cache_directory = cache.c_str();
   options.no_graphs = no_graphs ? 1 : 0;
   options.copy_weights = copy_weights ? 1 : 0;
   options.communicator = communicator;
@@ -59,7 +61,8 @@ Result<sdk::Device> DeviceChoice::open(const std::string& id, const ingot_commun
 
 Result<std::shared_ptr<backends::Device>> DeviceChoice::open_backend() const {
   const backends::DeviceOptions options{.threads = static_cast<int>(threads.value_or(0)),
-                                        .cache_directory = pipeline_cache_folder(),
+                                        .instructions = instructions,
+.cache_directory = pipeline_cache_folder(),
                                         .no_graphs = no_graphs,
                                         .copy_weights = copy_weights};
   std::string passed_over;

@@ -10,7 +10,7 @@
 namespace ingot::cli {
 
 struct DeviceChoice {
-  std::string device = "auto";
+  std::string device = "auto", instructions;
   std::optional<int64_t> threads;
   int64_t timeout = 60;  // seconds
   bool no_graphs = false, copy_weights = false;

@@ -127,8 +127,10 @@ ingot_status* ingot_device_open(const char* id, const ingot_device_options* opti
       return error(Code::invalid_argument, "threads is ", given.threads, ", and must be 1 to ", backends::kMaxThreads,
                    ", or 0 for the default");
     }
-    const backends::DeviceOptions wanted{given.threads, given.cache_directory == nullptr ? "" : given.cache_directory,
-                                         given.no_graphs != 0, given.copy_weights != 0};
+    const backends::DeviceOptions wanted{.threads = given.threads,
+ .instructions = given.instructions == nullptr ? "" : given.instructions,
+ .cache_directory = given.cache_directory == nullptr ? "" : given.cache_directory,
+ .no_graphs = given.no_graphs != 0, .copy_weights = given.copy_weights != 0};
     auto opened = std::make_unique<ingot_device>();
     INGOT_TRY(read_ranks(given, opened->ranks));
     const auto& communicator = opened->ranks.communicator;

@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tests.bench.peer import Peer, Settings
+from tests.bench.peer import Peer, Settings, gguf_of
 from tests.bench.plot import Point, size_against_divergence
 from tests.oracles.checkpoints import REAL_MODEL, real_checkpoint
 
@@ -82,7 +82,7 @@ def convert(ingot: Path, checkpoint: Path, options: str, folder: Path) -> Model:
 
 
 def quantize_with_peer(checkpoint: Path, quant: str, folder: Path) -> Model:
-    peer, settings = Peer(checkpoint, folder, quant.lower()), Settings(True, THEIRS[quant], WINDOW)
+    peer, settings = Peer(gguf_of(checkpoint, folder, quant.lower())), Settings(True, THEIRS[quant], WINDOW)
     return Model(quant, peer.file, lambda ids: peer.logits(settings, len(os.sched_getaffinity(0)), ids))
 
 

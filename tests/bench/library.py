@@ -1,6 +1,7 @@
-"""Runs a model inside this process, through the C API, for benchmarks that change its inputs from run to run."""
+"""Runs a model inside this process, through the C API, so that benchmarks can take short turns."""
 
 import ctypes
+import random
 from collections.abc import Mapping
 from ctypes import POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -12,7 +13,23 @@ TYPES = {"float32": 1, "float16": 2, "int32": 6, "int64": 7}
 
 
 class DeviceOptions(ctypes.Structure):
-    _fields_ = [("size", c_size_t), ("threads", c_int32), ("cache", c_char_p), ("flags", c_int * 2)]
+    _fields_ = [
+        ("size", c_size_t),
+        ("threads", c_int32),
+        ("cache", c_char_p),
+        ("flags", c_int * 2),
+        ("communicator", c_void_p),
+        ("timeout_ms", c_int32),
+        ("instructions", c_char_p),
+    ]
+
+
+class Bound(ctypes.Structure):
+    _fields_ = [("dimension", c_char_p), ("max", c_int64)]
+
+
+class ExecutorOptions(ctypes.Structure):
+    _fields_ = [("size", c_size_t), ("bounds", POINTER(Bound)), ("bound_count", c_size_t)]
 
 
 class Tensor(ctypes.Structure):
@@ -37,13 +54,18 @@ def tensors_of(arrays: Mapping[str, Array]) -> list[Tensor]:
 
 
 class Executor:
-    def __init__(self, library: Path, path: Path, device_id: str, threads: int) -> None:
+    def __init__(
+        self, library: Path, path: Path, device_id: str, threads: int, instructions: str = "", **bounds: int
+    ) -> None:
         self.library, self.handle = ctypes.CDLL(str(library.resolve())), c_void_p()
         self.library.ingot_status_message.restype = c_char_p
-        device, model, options = c_void_p(), c_void_p(), DeviceOptions(ctypes.sizeof(DeviceOptions), threads)
+        device, model = c_void_p(), c_void_p()
+        options = DeviceOptions(ctypes.sizeof(DeviceOptions), threads, instructions=instructions.encode())
+        listed = (Bound * len(bounds))(*((name.encode(), most) for name, most in bounds.items()))
+        planned = ExecutorOptions(ctypes.sizeof(ExecutorOptions), listed, len(bounds))
         self.call("device_open", device_id.encode(), byref(options), byref(device))
         self.call("model_open", bytes(path), None, byref(model))
-        self.call("executor_create", model, device, None, byref(self.handle))
+        self.call("executor_create", model, device, byref(planned), byref(self.handle))
         self.library.ingot_model_release(model)
         self.library.ingot_device_release(device)
 
@@ -66,3 +88,26 @@ class Executor:
 
     def close(self) -> None:
         self.library.ingot_executor_release(self.handle)
+
+
+class Sequences:
+    """Some that step together. The executor's library is libingot_text."""
+
+    def __init__(self, executor: Executor, slots: range) -> None:
+        self.executor, self.handles = executor, [c_void_p() for _ in slots]
+        for slot, handle in zip(slots, self.handles, strict=True):
+            executor.call("sequence_create", executor.handle, slot, byref(handle))
+
+    def feed(self, count: int) -> None:
+        for handle in self.handles:
+            ids = (c_int32 * count)(*random.choices(range(32000), k=count))
+            self.executor.call("sequence_append", handle, ids, c_size_t(count))
+        self.executor.call("sequence_step", (c_void_p * len(self.handles))(*self.handles), c_size_t(len(self.handles)))
+
+    def rewind(self, length: int) -> None:
+        for handle in self.handles:
+            self.executor.call("sequence_rewind", handle, c_size_t(length))
+
+    def close(self) -> None:
+        for handle in self.handles:
+            self.executor.library.ingot_sequence_release(handle)

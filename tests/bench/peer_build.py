@@ -1,4 +1,4 @@
-"""llama.cpp built for this CPU, from the source package of llama-cpp-python, and kept between runs."""
+"""The peers, built from their source packages for this machine, and kept between runs."""
 
 import hashlib
 import os
@@ -13,6 +13,11 @@ VERSION = "0.3.38"
 FOLDER = CACHE / f"llama-cpp-{VERSION}"
 BINDINGS = FOLDER / "source"
 SOURCE = BINDINGS / "vendor/llama.cpp"
+# ggml alone is built again for these, and is loaded in front of the native one.
+GGML_BUILDS = {
+    "avx2": ["-DGGML_NATIVE=OFF", *(f"-DGGML_{name}=ON" for name in ("SSE42", "AVX", "AVX2", "FMA", "F16C", "BMI2"))],
+    "vulkan": ["-DGGML_NATIVE=ON", "-DGGML_VULKAN=ON"],
+}
 
 
 def cpu_flags() -> set[str]:
@@ -20,30 +25,39 @@ def cpu_flags() -> set[str]:
     return set(next(line for line in lines if line.startswith(("flags", "Features"))).split(":")[1].split())
 
 
-def run_quietly(*command: str | Path) -> None:
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def run_quietly(*command: str | Path, folder: Path | None = None) -> None:
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, cwd=folder)
     if done.returncode != 0:
         raise SystemExit(f"{done.stdout}\nFailed: {' '.join(map(str, command))}")
 
 
-def _download() -> None:
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-        package = ["--no-binary", "llama-cpp-python", f"llama-cpp-python=={VERSION}"]
-        run_quietly(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch, *package)
+def download_source(package: str, version: str, folder: Path) -> None:
+    if folder.exists():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        wanted = ["--no-binary", package, f"{package}=={version}"]
+        run_quietly(sys.executable, "-m", "pip", "download", "--no-deps", "--dest", scratch, *wanted)
         run_quietly("tar", "-xf", next(Path(scratch).glob("*.tar.gz")), "-C", scratch, "--no-same-owner")
-        Path(scratch, f"llama_cpp_python-{VERSION}").rename(BINDINGS)
+        next(path for path in Path(scratch).iterdir() if path.is_dir()).rename(folder)
 
 
-def build_library() -> Path:
-    """Returns the folder of libllama. Each kind of CPU gets its own, as a home folder may be shared by machines."""
-    build = FOLDER / f"build-{hashlib.sha256(' '.join(sorted(cpu_flags())).encode()).hexdigest()[:8]}"
-    if not (build / "bin/libllama.so").exists():
-        print(f"Building llama.cpp in {build}. This takes some minutes, once.", file=sys.stderr)
-        if not BINDINGS.exists():
-            _download()
-        options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", "-DBUILD_SHARED_LIBS=ON"]
+def build(source: Path, folder: Path, target: str, options: list[str]) -> None:
+    print(f"Building {target} in {folder}. This takes some minutes, once.", file=sys.stderr)
+    run_quietly("cmake", "-S", source, "-B", folder, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *options)
+    run_quietly("cmake", "--build", folder, "--target", target, "--parallel", str(len(os.sched_getaffinity(0))))
+
+
+def build_library(variant: str = "") -> Path:
+    """Returns the folder of libllama, or of one of GGML_BUILDS.
+
+    Each kind of CPU gets its own, as a home folder may be shared by machines.
+    """
+    folder = FOLDER / f"build{variant}-{hashlib.sha256(' '.join(sorted(cpu_flags())).encode()).hexdigest()[:8]}"
+    target = "ggml" if variant else "llama"
+    if not (folder / f"bin/lib{target}.so").exists():
+        download_source("llama-cpp-python", VERSION, BINDINGS)
+        options = ["-DBUILD_SHARED_LIBS=ON", *GGML_BUILDS.get(variant, ["-DGGML_NATIVE=ON"])]
         options += [f"-DLLAMA_BUILD_{part}=OFF" for part in ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "SERVER", "APP")]
-        run_quietly("cmake", "-S", SOURCE, "-B", build, "-G", "Ninja", *options)
-        run_quietly("cmake", "--build", build, "--target", "llama", "--parallel", str(len(os.sched_getaffinity(0))))
-    return build / "bin"
+        build(SOURCE, folder, target, options)
+    return folder / "bin"

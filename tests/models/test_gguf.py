@@ -203,10 +203,10 @@ def test_the_tokenizer_gives_the_same_ids(ingot, written, tmp_path, family, make
 @pytest.mark.slow
 def test_a_file_from_the_converter_of_llama_cpp(ingot, converted, real, tmp_path):
     """That converter takes only published tokenizers, so a generated Qwen2 can't go through it."""
-    from tests.bench.peer import Peer
+    from tests.bench.peer import gguf_of
 
     own, model = converted(real), tmp_path / "model.ingot"
-    ingot("convert", Peer(real.folder, tmp_path, "f32").file, "-o", model)
+    ingot("convert", gguf_of(real.folder, tmp_path, "f32"), "-o", model)
     np.testing.assert_array_equal(ingot.logits(model, real, "cpu"), ingot.logits(own, real, "cpu"))
     (tmp_path / "text").write_bytes((REAL_TEXT + "".join(TEXTS)).encode())
     (tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": REAL_TEXT}]))

@@ -6,7 +6,7 @@
 INGOT_BEGIN_TARGET("avx2,fma,f16c")
 namespace ingot::kernels::cpu::avx2 {
 
-constexpr std::string_view kName = "AVX2";
+constexpr std::string_view kId = "avx2", kName = "AVX2";
 constexpr int kLanes = 8, kAccumulators = 12, kIntegerRows = 4, kIntegerAccumulators = 8;
 
 #include "kernels/cpu/vector/types.inc"

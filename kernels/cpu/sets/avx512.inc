@@ -1,6 +1,6 @@
 // The body of avx512.cpp. The tests also build it over SIMDe, for machines without these instructions.
 
-constexpr std::string_view kName = "AVX-512 VNNI";
+constexpr std::string_view kId = "avx512-vnni", kName = "AVX-512 VNNI";
 constexpr int kLanes = 16, kAccumulators = 24, kIntegerRows = 6, kIntegerAccumulators = 12;
 
 #include "kernels/cpu/vector/types.inc"

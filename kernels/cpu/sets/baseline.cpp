@@ -4,7 +4,7 @@
 
 namespace ingot::kernels::cpu::baseline {
 
-constexpr std::string_view kName = "baseline";
+constexpr std::string_view kId = "baseline", kName = "baseline";
 constexpr int kLanes = 4, kAccumulators = 12, kIntegerRows = 2, kIntegerAccumulators = 8;
 
 #include "kernels/cpu/vector/types.inc"

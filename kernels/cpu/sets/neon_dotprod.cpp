@@ -9,7 +9,7 @@ INGOT_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 #endif
 namespace ingot::kernels::cpu::neon_dotprod {
 
-constexpr std::string_view kName = "NEON dotprod";
+constexpr std::string_view kId = "neon-dotprod", kName = "NEON dotprod";
 constexpr int kIntegerRows = 4, kIntegerAccumulators = 16;
 
 #include "kernels/cpu/sets/neon_floats.inc"

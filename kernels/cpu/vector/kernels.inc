@@ -15,6 +15,6 @@
 // clang-format on
 
 const KernelSet kKernels = {
-    kName,         prepare_rows,    multiply, append,      attend,        fill_lane,          attend_densely,
+    kId, kName,         prepare_rows,    multiply, append,      attend,        fill_lane,          attend_densely,
     multiply_part, slide,           add_rows, write_slice, kLoops.data(), kSweepLoops.data(), reduce_registers,
     widen_halves,  narrow_to_halves};

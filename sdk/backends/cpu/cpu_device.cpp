@@ -16,6 +16,15 @@ DeviceInfo cpu_info(const cpu::KernelSet& kernels, int threads) {
   return {"cpu", concat(kernels.name, ", ", threads, threads == 1 ? " thread" : " threads"), true, ""};
 }
 
+Result<const cpu::KernelSet*> kernels_for(std::string_view instructions) {
+  std::string known;
+  for (const cpu::KernelSet* set : cpu::usable_kernel_sets()) {
+    if (instructions.empty() || set->id == instructions) return set;
+    known += concat(known.empty() ? "" : ", ", set->id);
+  }
+  return error(Code::device_unavailable, "this processor has no instructions '", instructions, "'. It has ", known, ".");
+}
+
 class CpuDevice : public HostDevice {
  public:
   CpuDevice(const cpu::KernelSet& kernels, std::unique_ptr<cpu::ThreadPool> pool)
@@ -45,8 +54,9 @@ std::shared_ptr<Device> open_cpu(const cpu::KernelSet& kernels, int threads) {
 const Backend kCpuBackend = {
     [] { return std::vector{cpu_info(*cpu::usable_kernel_sets().front(), default_threads())}; },
     [](int, const DeviceOptions& options) -> Result<std::shared_ptr<Device>> {
-      return open_cpu(*cpu::usable_kernel_sets().front(), options.threads > 0 ? options.threads : default_threads());
-    },
+      INGOT_ASSIGN(const cpu::KernelSet* set, kernels_for(options.instructions));
+      return open_cpu(*set, options.threads > 0 ? options.threads : default_threads());
+},
 };
 
 }  // namespace ingot::backends

@@ -92,6 +92,9 @@ typedef struct ingot_device_options {
    * ranks create and run their executors in one order, one at a time, with the same inputs. */
   const ingot_communicator* communicator;
   int32_t timeout_ms; /* how long NCCL or RCCL waits for another rank; default: a minute */
+  /* The CPU's kernels: "avx512-vnni", "avx512", "avx2" or "baseline"; "neon-i8mm", "neon-dotprod" or "neon". It fails if
+   * the processor lacks them. Default: the best that it has. */
+  const char* instructions;
 } ingot_device_options;
 
 /* `id` is "auto" (or NULL), "cpu", "reference", or "cuda", "rocm" or "vulkan" with an optional ":N". A device that is
