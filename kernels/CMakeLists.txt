@@ -6,9 +6,11 @@ ingot_library(ingot_kernels
   PUBLIC ingot_format)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)")
-  set(kernel_sets cpu/sets/neon.cpp cpu/sets/neon_dotprod.cpp)
+  set(kernel_sets cpu/sets/neon.cpp cpu/sets/neon_dotprod.cpp cpu/sets/neon_i8mm.cpp)
   set_source_files_properties(cpu/sets/neon_dotprod.cpp PROPERTIES
     COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-march=armv8.2-a+dotprod>)
+  set_source_files_properties(cpu/sets/neon_i8mm.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-march=armv8.2-a+dotprod+i8mm>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)")
   set(kernel_sets cpu/sets/baseline.cpp cpu/sets/avx2.cpp cpu/sets/avx512.cpp)
 else()
@@ -30,3 +32,4 @@ ingot_library(ingot_dispatch
           dispatch/fused.cpp dispatch/indexed.cpp dispatch/matmul.cpp dispatch/product.cpp dispatch/select.cpp
           dispatch/window.cpp dispatch/code_conv.cpp
   PUBLIC ingot_kernels)
+ingot_keep_small(ingot_dispatch)

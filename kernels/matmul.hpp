@@ -18,6 +18,7 @@ struct MatMulStep {
   Coding coding = {};
   bool only_factors = false;  // `norm` holds them, and rows are not divided by their root mean square
   bool takes_codes = false;   // the input is i8
+  int choice = 0;             // among the ways that a device has to run it
 
   // With a gate, two panels give 16 columns of the output.
   int64_t weight_rows() const { return gated ? 2 * round_up(width, kPanelRows) : width; }

@@ -21,6 +21,7 @@ struct ProductStep {
   Region bias;                                    // [j, column]
   Region residual;                                // as the output, which is then dense
   const FusedProgram* epilogue = nullptr;         // none if it is empty
+  int choice = 0;                                 // among the ways that a device has to run it
 
   int64_t rows() const { return geometry.points(); }
   int64_t depth() const { return geometry.taps() * channels; }

@@ -18,6 +18,19 @@ namespace ingot::kernels {
 using Step = std::variant<FusedStep, MatMulStep, AttentionStep, ProductStep, DenseAttentionStep, WindowStep,
                           ResampleStep, ScatterStep, TopKStep, ScanStep, SuppressStep, EmbeddingBagStep, CodeConvStep>;
 
+// The step itself, or the product of a convolution of codes; or null.
+template <class AnyStep>
+auto* matmul_in(AnyStep& step) {
+  auto* conv = std::get_if<CodeConvStep>(&step);
+  return conv != nullptr ? &conv->product : std::get_if<MatMulStep>(&step);
+}
+
+// Picks one of the ways that a device has to run the step. Only matmuls and products have more than one.
+inline void choose(Step& step, int choice) {
+  if (MatMulStep* matmul = matmul_in(step)) matmul->choice = choice;
+  if (auto* product = std::get_if<ProductStep>(&step)) product->choice = choice;
+}
+
 // Binds steps of a checked program, which must outlive the result.
 Result<Step> bind_step(const format::Step& step, const Binding& binding);
 Result<std::vector<Step>> bind_steps(std::span<const format::Step> steps, const Binding& binding);

@@ -1,44 +1,16 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-// Stores one token's key and value for one KV head. Half the workgroup takes each, four channels to a thread.
+// A workgroup appends one token for one KV head.
 
-#define CACHE_ACCESS writeonly
 #include "shaders/attention_operands.glsl"
 
 layout(binding = 6, std430) readonly buffer Center { float center[]; };
+#define CENTER(i) center[i]
+#include "shaders/append.glsl"
 
 void main() {
   if (group_index() >= launch.groups) return;
-  uint token = group_index() / p.kv_heads, kv_head = group_index() % p.kv_heads;
+  uint token = group_index() / p.kv_heads, kv_head = group_index() % p.kv_heads, lane = lane_of(token, kv_head);
   if (!is_in_range(token) && THREAD == 0u) report_bad_index();
-  uint lane = lane_of(token, kv_head), position = position_of(token);
-  if (lane == kNowhere) return;
-
-  bool is_key = THREAD < kGroupSize / 2u;
-  uint quad = THREAD % (kGroupSize / 2u), key = head_at(token, p.heads + kv_head);
-  float factor = norm_factors(uvec4(key)).x;
-  vec4 x = vec4(0);
-  for (uint i = 0u, channel = 4u * quad; i < 4u && channel < p.width; ++i, ++channel) {
-    x[i] = is_key ? rotated(key, channel, factor, position) : qkv[key + p.kv_heads * p.width + channel];
-    if (is_key && flagged(kHasCenter)) x[i] -= center[kv_head * p.width + channel];
-  }
-
-  uvec4 words = as_uint(x);
-  if (kCacheType == kF16) {
-    words.xy = uvec2(narrow_f16(words.x) | (narrow_f16(words.y) << 16), narrow_f16(words.z) | (narrow_f16(words.w) << 16));
-  } else if (kCacheType == kI8) {
-    uint own = 0u;
-    if (flagged(kHasLimits)) {
-      own = as_uint(center[p.kv_heads * p.width + 2u * kv_head + (is_key ? 0u : 1u)]);
-      [[unroll]] for (uint i = 0u; i < 4u; ++i) x[i] = within_limit(x[i], own);
-    }
-    own = max(own, largest_magnitude(x));
-    uvec4 both = reduce_workgroup(kMaximumOfBits, is_key ? uvec4(own, 0, 0, 0) : uvec4(0, own, 0, 0));
-    uint largest = is_key ? both.x : both.y;
-    words.x = pack_codes(x, code_factor_for(largest));
-    if (quad == 0u) cache[lane + (is_key ? p.key_scales_offset : p.value_scales_offset) + position] = as_uint(scale_for(largest));
-  }
-  if (quad >= p.quads) return;
-  uint first = is_key ? key_at(lane, position) : value_at(lane, position), stride = is_key ? 16u : 1u;
-  [[unroll]] for (uint i = 0u; i < kWordsInQuad; ++i) cache[first + (quad * kWordsInQuad + i) * stride] = words[i];
+  if (lane != kNowhere) append(token, kv_head, lane);
 }

@@ -4,9 +4,14 @@
 // positions at a time. For the scores a thread takes a position. For the values it takes four channels, and a slice of
 // the positions.
 
-#define CACHE_ACCESS readonly
 #include "shaders/attention_operands.glsl"
 
+#define CENTER(i) norm[p.center_offset + i]
+#include "shaders/append.glsl"
+
+layout(constant_id = 1) const uint kAppendsFirst = 0u;
+
+layout(binding = 3, std430) readonly buffer SettledCache { uint settled_cache[]; };
 layout(binding = 6, std430) writeonly buffer Output { float results[]; };
 
 const float kLowest = -3e38;
@@ -14,11 +19,13 @@ const float kLowest = -3e38;
 shared vec4 queries[256];  // kMaxHeadWidth
 shared vec4 weights[kGroupSize];
 
+uint cached(uint at) { return kAppendsFirst != 0u ? cache[at] : settled_cache[at]; }
+
 vec4 cached_quad(uint at, uint stride) {
-  uint first = cache[at];
+  uint first = cached(at);
   if (kCacheType == kI8) return vec4(unpack_codes(first));
-  if (kCacheType == kF16) return vec4(unpackHalf2x16(first), unpackHalf2x16(cache[at + stride]));
-  return as_float(uvec4(first, cache[at + stride], cache[at + 2u * stride], cache[at + 3u * stride]));
+  if (kCacheType == kF16) return vec4(unpackHalf2x16(first), unpackHalf2x16(cached(at + stride)));
+  return as_float(uvec4(first, cached(at + stride), cached(at + 2u * stride), cached(at + 3u * stride)));
 }
 
 vec4 scores_at(uint lane, uint position) {
@@ -31,7 +38,7 @@ vec4 scores_at(uint lane, uint position) {
       scores += four * cached_quad(key + quad * kWordsInQuad * 16u, 16u);
     }
   }
-  return kCacheType == kI8 ? scores * as_float(cache[lane + p.key_scales_offset + position]) : scores;
+  return kCacheType == kI8 ? scores * as_float(cached(lane + p.key_scales_offset + position)) : scores;
 }
 
 vec4 softmax_weights(vec4 x) { return vec4(softmax_weight(x.x), softmax_weight(x.y), softmax_weight(x.z), softmax_weight(x.w)); }
@@ -51,7 +58,7 @@ void attend_lane(uint lane, bvec4 wanted, uvec4 begin, uvec4 end, uvec4 output_r
     vec4 fade = softmax_weights(top - new_top), weight = mix(vec4(0), softmax_weights(scores - new_top), visible);
     top = new_top;
     total = total * fade + weight;
-    if (kCacheType == kI8 && position < last) weight *= as_float(cache[lane + p.value_scales_offset + position]);
+    if (kCacheType == kI8 && position < last) weight *= as_float(cached(lane + p.value_scales_offset + position));
     weights[THREAD] = weight;
     barrier();
     [[unroll]] for (uint q = 0u; q < 4u; ++q) sums[q] *= fade[q];
@@ -92,12 +99,21 @@ void main() {
     end[q] = lanes[q] == kNowhere ? 1u : position_of(token[q]) + 1u;
     heads[q] = head_at(token[q], head[q]);
   }
+  // Workgroups can't wait for each other, so each stores all that it will read. Those of one lane store the same bits.
+  if (kAppendsFirst != 0u) {
+    [[dont_unroll]] for (uint each = 0u; each < p.tokens; ++each) {
+      uint lane = lane_of(each, kv_head);
+      if (!is_in_range(each) && THREAD == 0u) report_bad_index();
+      if (lane != kNowhere && any(equal(lanes, uvec4(lane)))) append(each, kv_head, lane);
+    }
+    memoryBarrierBuffer();
+  }
   if (lanes == uvec4(kNowhere)) return;
 
-  vec4 factors = norm_factors(heads);
+  vec4 factors = norm_factors(heads, query_norm());
   for (uint channel = THREAD; channel < 4u * p.quads; channel += kGroupSize) {
     [[dont_unroll]] for (uint q = 0u; q < 4u; ++q) {
-      queries[channel][q] = channel < p.width ? rotated(heads[q], channel, factors[q], end[q] - 1u) * p.scale : 0.0;
+      queries[channel][q] = channel < p.width ? rotated(heads[q], channel, factors[q], query_norm(), end[q] - 1u) * p.scale : 0.0;
     }
   }
   barrier();

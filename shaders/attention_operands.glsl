@@ -11,7 +11,7 @@ const uint kWordsInQuad = kCacheType == kF32 ? 4u : (kCacheType == kF16 ? 2u : 1
 layout(binding = 0, std430) readonly buffer Qkv { float qkv[]; };
 layout(binding = 1, std430) readonly buffer Slots { uint slots[]; };
 layout(binding = 2, std430) readonly buffer Positions { uint positions[]; };
-layout(binding = 3, std430) CACHE_ACCESS buffer Cache { uint cache[]; };
+layout(binding = 3, std430) coherent buffer Cache { uint cache[]; };
 layout(binding = 4, std430) readonly buffer Rotary { float rotary[]; };
 layout(binding = 5, std430) readonly buffer Norm { float norm[]; };
 
@@ -33,9 +33,13 @@ uint value_at(uint lane, uint position) { return lane + p.values_offset + positi
 
 uint head_at(uint token, uint head) { return p.qkv_offset + (token * (p.heads + 2u * p.kv_heads) + head) * p.width; }
 
+// Where the weights of each norm begin, or kNowhere.
+uint query_norm() { return flagged(kHasNorm) ? p.query_norm_offset : kNowhere; }
+uint key_norm() { return flagged(kHasKeyNorm) ? p.key_norm_offset : kNowhere; }
+
 // What the norm multiplies each of four heads by. Every thread must call it together.
-vec4 norm_factors(uvec4 heads) {
-  if (!flagged(kHasNorm)) return vec4(1);
+vec4 norm_factors(uvec4 heads, uint norm_at) {
+  if (norm_at == kNowhere) return vec4(1);
   vec4 squares = vec4(0);
   for (uint i = THREAD; i < p.width; i += kGroupSize) {
     vec4 x = vec4(qkv[heads.x + i], qkv[heads.y + i], qkv[heads.z + i], qkv[heads.w + i]);
@@ -44,17 +48,17 @@ vec4 norm_factors(uvec4 heads) {
   return inversesqrt(workgroup_sum(squares) / float(p.width) + p.norm_epsilon);
 }
 
-float normalized(uint head, uint channel, float factor) {
-  return flagged(kHasNorm) ? qkv[head + channel] * factor * norm[channel] : qkv[head + channel];
+float normalized(uint head, uint channel, float factor, uint norm_at) {
+  return norm_at != kNowhere ? qkv[head + channel] * factor * norm[norm_at + channel] : qkv[head + channel];
 }
 
 // One channel of a head, after its norm and its rotation.
-float rotated(uint head, uint channel, float factor, uint position) {
-  float own = normalized(head, channel, factor);
+float rotated(uint head, uint channel, float factor, uint norm_at, uint position) {
+  float own = normalized(head, channel, factor, norm_at);
   if (!flagged(kHasRotary)) return own;
   uint half_width = p.width / 2u;
   bool first = channel < half_width;
   uint angle = position * p.width + (first ? channel : channel - half_width);
-  float partner = normalized(head, first ? channel + half_width : channel - half_width, factor);
+  float partner = normalized(head, first ? channel + half_width : channel - half_width, factor, norm_at);
   return own * rotary[angle] + (first ? -partner : partner) * rotary[angle + half_width];
 }

@@ -1,13 +1,24 @@
 // What every shader begins with: the portable files, the launch, and the error word.
 //
-// The baseline uses f32 and 32-bit integers alone, and assumes nothing of subgroups. INGOT_SUBGROUPS and INGOT_DOT
-// build the variants above it.
+// The baseline uses f32 and 32-bit integers alone, and assumes nothing of subgroups. INGOT_SUBGROUPS, INGOT_DOT,
+// INGOT_HALVES and INGOT_MATRICES build the variants above it.
 #extension GL_EXT_control_flow_attributes : require
 #if INGOT_SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #endif
 #if INGOT_DOT
 #extension GL_EXT_spirv_intrinsics : require
+#endif
+#if INGOT_HALVES
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+#if INGOT_MATRICES
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int32 : require
+#pragma use_vulkan_memory_model
 #endif
 
 #define INGOT_FUNCTION

@@ -92,8 +92,8 @@ int sum_of_codes(uvec4 x) {
 }
 
 // Sums of products of codes within one group, as sums of products with the weights.
-vec4 weighed(ivec4 exact, int code_sum, Group group) {
-  return kGrouped ? (vec4(exact) - group.zero_point * float(code_sum)) * group.scale : vec4(exact);
+vec4 weighed(vec4 products, int code_sum, Group group) {
+  return kGrouped ? (products - group.zero_point * float(code_sum)) * group.scale : products;
 }
 
 float scaled_and_biased(float sum, uint channel) {

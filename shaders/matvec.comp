@@ -40,7 +40,7 @@ void multiply_codes(uint first_word, uint first_scale, uint slice, vec4 factors)
       [[unroll]] for (uint r = 0u; r < kRows; ++r) {
         uvec4 x = staged_codes[r][run];
         ivec4 exact = dot_channels(w[0], x.x) + dot_channels(w[1], x.y) + dot_channels(w[2], x.z) + dot_channels(w[3], x.w);
-        sums[r] += weighed(exact, sum_of_codes(x), group) * staged_scales[r][run];
+        sums[r] += weighed(vec4(exact), sum_of_codes(x), group) * staged_scales[r][run];
       }
     }
   }

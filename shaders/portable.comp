@@ -1,6 +1,6 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
-// The kernels of kernels/portable, as shaders. The build defines PARAMETERS, and picks one.
+// The kernels of kernels/portable, as shaders. The build picks one, and defines PARAMETERS and each binding's ACCESS.
 #include "shaders/dialect.glsl"
 #include "kernels/portable/evaluate.inc"
 #include "kernels/portable/slices.inc"
@@ -18,7 +18,7 @@ EIGHT(code0, 4) EIGHT(code1, 12) EIGHT(code2, 20) EIGHT(code3, 28)
 uint epilogue_code[32] = {ALL(code0), ALL(code1), ALL(code2), ALL(code3)};
 #define EPILOGUE_CODE(i) epilogue_code[i]
 
-#define DECLARE(n) layout(binding = n, std430) buffer Words##n { uint words##n[]; };
+#define DECLARE(n) layout(binding = n, std430) ACCESS##n buffer Words##n { uint words##n[]; };
 DECLARE(0) DECLARE(1) DECLARE(2) DECLARE(3) DECLARE(4) DECLARE(5)
 layout(binding = 0, std430) readonly buffer Quads0 { uvec4 quads0[]; };
 layout(binding = 1, std430) readonly buffer Quads1 { uvec4 quads1[]; };

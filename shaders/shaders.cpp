@@ -1,7 +1,10 @@
 #include "shaders/shaders.hpp"
 
+#include <algorithm>
 #include <array>
 #include <span>
+
+#include "kernels/dispatch/parameters.hpp"
 
 namespace ingot::shaders {
 namespace {
@@ -10,7 +13,7 @@ using kernels::dispatch::Kernel;
 
 struct Build {
   Kernel kernel;
-  bool subgroup_arithmetic, integer_dot;
+  bool subgroup_arithmetic, integer_dot, halves, matrices;
   std::span<const uint8_t> spirv;
 };
 
@@ -51,14 +54,39 @@ std::vector<uint32_t> words_of(std::span<const uint8_t> bytes) {
 
 }  // namespace
 
-std::vector<uint32_t> spirv_for(Kernel kernel, const kernels::dispatch::Limits& limits) {
+bool has_matrices() { return std::ranges::any_of(kBuilds, &Build::matrices); }
+
+std::vector<uint32_t> spirv_for(const kernels::dispatch::Dispatch& dispatch, const kernels::dispatch::Limits& limits) {
+  using namespace kernels::dispatch;
+  const uint32_t arithmetic = dispatch.kernel == Kernel::matmul ? dispatch.variant[4] : kInIntegers;
   std::span<const uint8_t> best;
   for (const Build& build : kBuilds) {
     const bool allowed =
         (!build.subgroup_arithmetic || limits.subgroup_arithmetic) && (!build.integer_dot || limits.integer_dot);
-    if (build.kernel == kernel && allowed) best = build.spirv;
+    const bool wanted = build.halves == (arithmetic == kInHalves) && build.matrices == (arithmetic == kInMatrices);
+    if (build.kernel == dispatch.kernel && allowed && wanted) best = build.spirv;
   }
   return words_of(best);
+}
+
+uint32_t written_bindings(std::span<const uint32_t> spirv) {
+  constexpr uint32_t kTypePointer = 32, kVariable = 59, kDecorate = 71, kMemberDecorate = 72;
+  constexpr uint32_t kNonWritable = 24, kBinding = 33;
+  struct Id {
+    uint32_t binding_bit = 0;
+    bool read_only = false;
+  };
+  std::vector<Id> ids(spirv[3]);
+  uint32_t written = 0;
+  // Decorations come before types, and types before their variables. Each of our blocks has one member.
+  for (size_t at = 5; at < spirv.size(); at += spirv[at] >> 16) {
+    const uint32_t op = spirv[at] & 0xffff, *operands = spirv.data() + at + 1;
+    if (op == kDecorate && operands[1] == kBinding) ids[operands[0]].binding_bit = 1U << operands[2];
+    if (op == kMemberDecorate && operands[2] == kNonWritable) ids[operands[0]].read_only = true;
+    if (op == kTypePointer) ids[operands[0]].read_only = ids[operands[2]].read_only;
+    if (op == kVariable && !ids[operands[0]].read_only) written |= ids[operands[1]].binding_bit;
+  }
+  return written & ((1U << kernels::dispatch::kBindings) - 1);
 }
 
 }  // namespace ingot::shaders

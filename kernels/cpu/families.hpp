@@ -6,6 +6,12 @@
 
 namespace ingot::kernels::cpu {
 
+// A step's choice gives its tasks their usual size, or makes them smaller or larger. It never changes a result.
+constexpr int kChoices = 3;
+constexpr int64_t tasks_for(int choice, int64_t usual) {
+  return choice == 0 ? usual : choice == 1 ? 4 * usual : ceil_div(usual, 4);
+}
+
 struct Machine {
   const KernelSet& kernels;
   ThreadPool& pool;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kernels/cpu/formulas.hpp"
@@ -21,11 +22,17 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
+// Of a block of int8 activations.
+struct BlockSummary {
+  float scale;
+  float sum;      // of the codes. Only a group's is used, and that is exact
+  int32_t start;  // what the sums of products begin as, which pays back what the kernel set's dot() gets wrong
+};
+
 // A matmul's input after its prologue, in scratch memory. Rows are padded with zeros to the weights' padded depth.
 struct Activations {
-  std::byte* values;  // f32, or codes in the form that the kernel set chooses, of up to 2 bytes each
-  float* scales;      // [rows][blocks], if quantized
-  int32_t* sums;      // of each block's codes
+  std::byte* values;        // f32, or codes in the form that the kernel set chooses, of up to 2 bytes each
+  BlockSummary* summaries;  // [rows][blocks], if quantized
 };
 
 // Part of an attention step: some tokens, the query heads of one KV head, and one of `splits` shares of the positions.
@@ -74,12 +81,16 @@ struct RowRun {
   bool first;     // else it adds to the sums
 };
 
-struct KernelSet {
-  std::string_view id, name;  // for options, and for people
-
+struct MatMulKernels {
   void (*prepare_rows)(const MatMulStep& step, const Activations& activations, Range rows);
   // With a gate, `panels` begins and ends on a pair. The clamp stands for the epilogue.
   void (*multiply)(const MatMulStep& step, const Activations& activations, Range rows, Range panels, Clamp clamp);
+};
+
+struct KernelSet {
+  std::string_view id, name;  // for options, and for people
+
+  MatMulKernels matmul;
 
   // The caller has checked every slot and position.
   void (*append)(const AttentionStep& step, Range tokens);
@@ -121,6 +132,9 @@ extern const KernelSet kKernels;
 }
 namespace neon_dotprod {
 extern const KernelSet kKernels;
+}
+namespace neon_i8mm {
+extern const MatMulKernels kMatMul;
 }
 
 }  // namespace ingot::kernels::cpu

@@ -8,11 +8,12 @@ namespace {
 constexpr int64_t kTaskRows = 96;
 
 struct ActivationSizes {
-  int64_t values, scales;
+  int64_t values, summaries;
 
   explicit ActivationSizes(const MatMulStep& step)
-      : values(round_up(step.rows * step.panels().padded_columns() * (step.activation_block == 0 ? 4 : 1), 64)),
-        scales(step.activation_block == 0 ? 0 : round_up(step.rows * step.blocks() * 4, 64)) {}
+      : values(round_up(step.rows * step.panels().padded_columns() * (step.activation_block == 0 ? 4 : 2), 64)),
+        summaries(
+            step.activation_block == 0 ? 0 : round_up(step.rows * step.blocks() * int64_t{sizeof(BlockSummary)}, 64)) {}
 };
 
 bool run_with_epilogue(const MatMulStep& step, const Machine& machine) {
@@ -33,7 +34,7 @@ bool run_with_epilogue(const MatMulStep& step, const Machine& machine) {
 
 int64_t scratch_bytes(const MatMulStep& step) {
   const ActivationSizes sizes(step);
-  return sizes.values + 2 * sizes.scales;
+  return sizes.values + sizes.summaries;
 }
 
 bool run(const MatMulStep& step, const Machine& machine) {
@@ -43,20 +44,23 @@ bool run(const MatMulStep& step, const Machine& machine) {
   const std::optional<Clamp> clamp = as_clamp(step.epilogue, static_cast<bool>(step.residual));
   if (!clamp) return run_with_epilogue(step, machine);
   const ActivationSizes sizes(step);
-  const Activations activations{machine.scratch, reinterpret_cast<float*>(machine.scratch + sizes.values),
-                                reinterpret_cast<int32_t*>(machine.scratch + sizes.values + sizes.scales)};
+  const Activations activations{machine.scratch, reinterpret_cast<BlockSummary*>(machine.scratch + sizes.values)};
   machine.share(step.rows, 1, step.depth / 2,
-                [&](Range rows) { machine.kernels.prepare_rows(step, activations, rows); });
+                [&](Range rows) { machine.kernels.matmul.prepare_rows(step, activations, rows); });
 
   // Few rows: long runs of weights keep the memory busy. Many: small tasks keep the threads level.
   const int64_t panels = step.panels().count, row_tasks = ceil_div(step.rows, kTaskRows);
-  const int64_t pieces = machine.pool.threads() * std::clamp<int64_t>(step.weights.bytes >> 21, 1, 16);
-  const int64_t task_panels = step.rows <= 8 ? round_up(ceil_div(panels, pieces), 2) : 4;
+  const int64_t pieces =
+      machine.pool.threads() * tasks_for(step.choice, std::clamp<int64_t>(step.weights.bytes >> 21, 1, 16));
+  const int64_t task_panels =
+      step.rows <= 8 ? round_up(ceil_div(panels, pieces), 2)
+                     : 4 * std::clamp<int64_t>(
+                               panels * row_tasks / (4 * tasks_for(step.choice, 16) * machine.pool.threads()), 1, 8);
   const int64_t panel_tasks = ceil_div(panels, task_panels);
   machine.pool.run(row_tasks * panel_tasks, [&](int64_t task) {
     const int64_t row = task / panel_tasks * kTaskRows, panel = task % panel_tasks * task_panels;
-    machine.kernels.multiply(step, activations, {row, std::min(row + kTaskRows, step.rows)},
-                             {panel, std::min(panel + task_panels, panels)}, *clamp);
+    machine.kernels.matmul.multiply(step, activations, {row, std::min(row + kTaskRows, step.rows)},
+                                    {panel, std::min(panel + task_panels, panels)}, *clamp);
   });
   return true;
 }

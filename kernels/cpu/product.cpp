@@ -38,7 +38,8 @@ bool run(const ProductStep& step, const Machine& machine) {
   const Epilogue epilogue(clamp ? nullptr : step.epilogue);
 
   // Tall parts read the weights least often. They get shorter only to keep the threads level.
-  const int64_t strips = ceil_div(step.columns, kProductColumns), wanted = 8 * machine.pool.threads();
+  const int64_t strips = ceil_div(step.columns, kProductColumns),
+                wanted = tasks_for(step.choice, 8) * machine.pool.threads();
   const int64_t bands = std::max(ceil_div(rows, kProductRows),
                                  std::min(ceil_div(wanted, 2 * strips * batches), ceil_div(rows, 4 * kRowGrain)));
   const int64_t height = round_up(ceil_div(rows, bands), kRowGrain), row_tasks = ceil_div(rows, height);

@@ -1,4 +1,5 @@
-// One dispatch appends to the cache, and one attends. Where positions are split over workgroups, a third joins them.
+// One dispatch appends to the cache, and one attends; for a few tokens, one does both. Where positions are split over
+// workgroups, a last one joins them.
 #include "kernels/dispatch/planner.hpp"
 
 namespace ingot::kernels::dispatch {
@@ -10,7 +11,7 @@ constexpr int64_t kMostSplitTokens = 8, kLongestUnsplit = 512;
 // In a workgroup, each query may be of another slot, and take its own walk over the positions.
 int64_t loops_for(const AttentionStep& step, int64_t splits) {
   const int64_t stretches = ceil_div(step.span, splits * kGroupSize) + 2;
-  return kQueriesInGroup * (512 + stretches * (64 + step.lane().width));
+  return kMostSplitTokens * 256 + kQueriesInGroup * (512 + stretches * (64 + step.lane().width));
 }
 
 int64_t splits_for(const AttentionStep& step, int64_t tokens, const Limits& limits) {
@@ -34,7 +35,10 @@ class AttentionPlanner {
     const int64_t token_bytes = std::max(step_.qkv_width() * 4, partial_bytes(step_, splits_));
     const int64_t piece = std::min(Planner::fitting(planner_.reach(), token_bytes),
                                    Planner::fitting(planner_.limits.submission_cost, token_cost()));
+    attend_appends_ = step_.tokens <= std::min(piece, kMostSplitTokens) && splits_ == 1 &&
+                      constants().bytes <= planner_.limits.binding_bytes;
     for (const Kernel kernel : {Kernel::append, Kernel::attend}) {
+      if (kernel == Kernel::append && attend_appends_) continue;
       for (int64_t first = 0; first < step_.tokens; first += piece)
         add_tokens(kernel, first, std::min(piece, step_.tokens - first));
     }
@@ -43,9 +47,18 @@ class AttentionPlanner {
  private:
   int64_t token_cost() const { return 2 * step_.heads * step_.window * step_.width; }
 
-  uint flags(const Region& norm) const {
-    return (norm ? kHasNorm : 0) | (step_.rotary ? kHasRotary : 0) | (step_.key_center ? kHasCenter : 0) |
-           (splits_ > 1 ? kIsSplit : 0) | (step_.static_scales ? kHasLimits : 0);
+  Region constants() const {
+    const Region norms = covering(step_.query_norm, step_.key_norm);
+    return norms.bytes == INT64_MAX ? norms : covering(norms, step_.key_center);
+  }
+  uint place_of(const Region& constant) const {
+    return attend_appends_ && constant ? word((constant.offset - constants().offset) / 4) : 0;
+  }
+
+  uint flags() const {
+    return (step_.query_norm ? kHasNorm : 0) | (step_.key_norm ? kHasKeyNorm : 0) | (attend_appends_ ? kAppends : 0) |
+           (step_.rotary ? kHasRotary : 0) | (step_.key_center ? kHasCenter : 0) | (splits_ > 1 ? kIsSplit : 0) |
+           (step_.static_scales ? kHasLimits : 0);
   }
 
   void shape_native_groups(int64_t tokens, Dispatch& dispatch) const {
@@ -69,8 +82,8 @@ class AttentionPlanner {
     const Window slots = rows(step_.slots, 1), positions = rows(step_.positions, 1),
                  rotary(step_.rotary, 0, step_.span * step_.width * 4);
     const Region partials = planner_.scratch.part(0, count * partial_bytes(step_, splits_));
-    const Region& norm = kernel == Kernel::append ? step_.key_norm : step_.query_norm;
-    AttentionParameters parameters{.flags = flags(norm),
+    const Region norm = attend_appends_ ? constants() : kernel == Kernel::append ? step_.key_norm : step_.query_norm;
+    AttentionParameters parameters{.flags = flags(),
                                    .tokens = word(count),
                                    .heads = word(step_.heads),
                                    .kv_heads = word(step_.kv_heads),
@@ -88,7 +101,10 @@ class AttentionPlanner {
                                    .qkv_offset = qkv.offset,
                                    .output_offset = output.offset,
                                    .scale = step_.scale,
-                                   .norm_epsilon = step_.norm_epsilon};
+                                   .norm_epsilon = step_.norm_epsilon,
+                                   .query_norm_offset = place_of(step_.query_norm),
+                                   .key_norm_offset = place_of(step_.key_norm),
+                                   .center_offset = place_of(step_.key_center)};
 
     const int64_t lanes = step_.slot_count * step_.kv_heads, piece = Planner::fitting(planner_.reach(), lane_.bytes);
     for (int64_t lane = 0; lane < lanes; lane += piece) {
@@ -110,6 +126,7 @@ class AttentionPlanner {
         dispatch.loops = loops_for(step_, splits_);
       }
       if (planner_.limits.native) shape_native_groups(count, dispatch);
+      if (!planner_.limits.native && attend_appends_) dispatch.variant.push_back(1);
       planner_.add(std::move(dispatch), parameters);
     }
     if (kernel == Kernel::attend && splits_ > 1) {
@@ -126,6 +143,7 @@ class AttentionPlanner {
   CacheLane lane_;
   Planner& planner_;
   int64_t splits_;
+  bool attend_appends_ = false;
 };
 
 }  // namespace

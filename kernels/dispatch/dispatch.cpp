@@ -11,6 +11,12 @@ int64_t scratch_bytes(const Step& step, const Limits& limits) {
   return std::visit([&](const auto& family) { return scratch_for(family, limits); }, step);
 }
 
+int choices(const Step& step, const Limits& limits) {
+  if (const MatMulStep* matmul = matmul_in(step)) return choices_for(*matmul, limits);
+  const auto* product = std::get_if<ProductStep>(&step);
+  return product != nullptr && product->rows() > 128 && product->columns > 32 ? 3 : 1;
+}
+
 Result<std::vector<Dispatch>> plan(const Step& step, const Region& scratch, const Limits& limits) {
   Planner planner{limits, scratch};
   std::visit([&](const auto& family) { add_dispatches(family, planner); }, step);

@@ -27,6 +27,8 @@ struct Limits {
   int64_t busy_groups = 16;                    // fewer workgroups than these leave part of the device idle
   bool subgroup_arithmetic = false;
   bool integer_dot = false;
+  bool f16_arithmetic = false;               // only if the application allows it
+  std::array<uint32_t, 3> int8_matrix = {};  // M, N and K of a cooperative matrix, each 8, 16 or 32; or zeros
   std::optional<NativeTarget> native = {};
 };
 
@@ -69,6 +71,9 @@ struct Dispatch {
 };
 
 int64_t scratch_bytes(const Step& step, const Limits& limits);
+
+// How many ways there are to run a step. Its `choice` is below this, and changes nothing of its scratch.
+int choices(const Step& step, const Limits& limits);
 
 // None for a step with nothing to do. Fails if the step can't be cut to fit the limits.
 Result<std::vector<Dispatch>> plan(const Step& step, const Region& scratch, const Limits& limits);

@@ -42,13 +42,6 @@ struct Scheme {
   }
 };
 
-// One binding over parts of several tensors in a buffer.
-Region covering(const Region& a, const Region& b) {
-  if (!a || !b) return a ? a : b;
-  const int64_t begin = std::min(a.offset, b.offset), end = std::max(a.offset + a.bytes, b.offset + b.bytes);
-  return {a.buffer, begin, a.buffer == b.buffer ? end - begin : INT64_MAX};
-}
-
 class BagPlanner {
  public:
   BagPlanner(const EmbeddingBagStep& step, Planner& planner)

@@ -42,6 +42,23 @@ struct PreparedRows {
   }
 };
 
+// A way to run the matmul shader.
+struct Tiling {
+  uint arithmetic, thread_rows;
+};
+
+// The default comes first. Matrices are left to tuning, as drivers offer them even where they are slow.
+std::vector<Tiling> tilings_for(const MatMulStep& step, const Limits& limits) {
+  std::vector<Tiling> tilings;
+  const bool codes = step.activation_block != 0;
+  if (codes && !step.takes_codes && limits.f16_arithmetic) tilings.push_back({kInHalves, 4});
+  tilings.push_back({kInIntegers, 4});
+  if (codes && limits.int8_matrix[0] != 0) tilings.push_back({kInMatrices, 4});
+  if (step.rows > 4 * kTileThreadRows)
+    tilings.insert(tilings.end(), {{tilings[0].arithmetic, 2}, {tilings[0].arithmetic, 8}});
+  return tilings;
+}
+
 class MatMulPlanner {
  public:
   MatMulPlanner(const MatMulStep& step, Planner& planner)
@@ -138,11 +155,15 @@ class MatMulPlanner {
 
   void add_shader(Dispatch dispatch, const MatMulParameters& p) {
     if (dispatch.kernel == Kernel::matmul) {
-      // Words between one scaling of the int32 sums and the next.
-      const bool long_steps =
-          step_.activation_block % 64 == 0 && panels_.padded_columns() % 64 == 0 && step_.activation_block != 0;
+      const std::vector<Tiling> tilings = tilings_for(step_, planner_.limits);
+      const Tiling tiling = tilings[step_.choice % tilings.size()];  // a part of a step may have fewer
+      // Words between one scaling of the sums and the next.
+      const bool long_steps = step_.activation_block % 64 == 0 && panels_.padded_columns() % 64 == 0 &&
+                              step_.activation_block != 0 && tiling.arithmetic != kInHalves;
+      const auto [m, n, k] = planner_.limits.int8_matrix;
       dispatch.variant = variant(prepared_.operand, long_steps ? 16 : 8);
-      dispatch.groups = ceil_div(p.rows, kTileRows) * ceil_div(p.panels, kTilePanels);
+      dispatch.variant.insert(dispatch.variant.end(), {tiling.thread_rows, tiling.arithmetic, m, n, k});
+      dispatch.groups = ceil_div(p.rows, kTileThreadRows * tiling.thread_rows) * ceil_div(p.panels, kTilePanels);
       dispatch.loops = 256 + panels_.padded_columns() / 4;
     } else {
       dispatch.variant = variant(prepared_.operand, p.rows == 3 ? 4 : p.rows);
@@ -155,7 +176,8 @@ class MatMulPlanner {
   // Two panels in a group halve the work on the prologue, and one doubles the groups.
   void add_native_matvec(Dispatch dispatch, const MatMulParameters& p) {
     const ElementType operand = step_.activation_block != 0 ? ElementType::i8 : ElementType::f32;
-    const int64_t panels = step_.gated || p.panels >= 8 * planner_.limits.native->multiprocessors ? 2 : 1;
+    const int64_t panels =
+        step_.gated || (p.panels >= 8 * planner_.limits.native->multiprocessors) == (step_.choice == 0) ? 2 : 1;
     dispatch.variant = variant(operand, panels);
     dispatch.groups = ceil_div(p.panels, panels);
     dispatch.shared_bytes = matvec_shared_bytes(p.rows == 1 ? 1 : kMatvecRows, static_cast<uint>(operand));
@@ -166,8 +188,9 @@ class MatMulPlanner {
     const NativeTarget& target = *planner_.limits.native;
     const int64_t tiles = ceil_div(p.rows * prepared_.parts, kTileSide) * ceil_div(p.panels * kPanelRows, kTileSide);
     const int64_t split_bytes = int64_t{p.rows} * p.panels * kPanelRows * 4;
-    const int64_t splits = std::min({Planner::fitting(target.multiprocessors, tiles), prepared_.most_splits(),
-                                     Planner::fitting(planner_.reach(), split_bytes)});
+    const int64_t splits =
+        std::min({Planner::fitting(target.multiprocessors, tiles), step_.choice == 0 ? prepared_.most_splits() : 1,
+                  Planner::fitting(planner_.reach(), split_bytes)});
     const bool async = target.async_copies && prepared_.operand == step_.weight_type && step_.coding.bits == 8;
     dispatch.variant = variant(prepared_.operand, splits);
     dispatch.groups = tiles * splits;
@@ -200,6 +223,13 @@ int64_t scratch_for(const MatMulStep& step, const Limits& limits) {
   const int64_t partial_sums = std::min(limits.native->multiprocessors * kTileSide * kTileSide,
                                         prepared.most_splits() * step.rows * step.panels().count * kPanelRows);
   return round_up(prepared.bytes(step.rows), kTensorAlignment) + 4 * partial_sums;
+}
+
+int choices_for(const MatMulStep& step, const Limits& limits) {
+  if (!limits.native) return step.rows <= kMatvecRows ? 1 : static_cast<int>(tilings_for(step, limits).size());
+  // The other number of panels in a group; or a depth that isn't split.
+  if (step.rows <= kMatvecRows) return !step.gated && step.width > 4 * kPanelRows ? 2 : 1;
+  return PreparedRows(step, limits).most_splits() > 1 ? 2 : 1;
 }
 
 void add_dispatches(const MatMulStep& step, Planner& planner) {

@@ -36,6 +36,13 @@ struct Span {
   }
 };
 
+// One binding over parts of several tensors in a buffer. It is too long for any device if they are in two.
+inline Region covering(const Region& a, const Region& b) {
+  if (!a || !b) return a ? a : b;
+  const int64_t begin = std::min(a.offset, b.offset), end = std::max(a.offset + a.bytes, b.offset + b.bytes);
+  return {a.buffer, begin, a.buffer == b.buffer ? end - begin : INT64_MAX};
+}
+
 struct Interval {
   int64_t begin = 0, end = 0;
 
@@ -123,6 +130,8 @@ int64_t scratch_for(const ScanStep& step, const Limits& limits);
 int64_t scratch_for(const SuppressStep& step, const Limits& limits);
 int64_t scratch_for(const EmbeddingBagStep& step, const Limits& limits);
 int64_t scratch_for(const CodeConvStep& step, const Limits& limits);
+
+int choices_for(const MatMulStep& step, const Limits& limits);
 
 void add_dispatches(const FusedStep& step, Planner& planner);
 void add_dispatches(const MatMulStep& step, Planner& planner);

@@ -83,10 +83,12 @@ class ProductPlanner {
            ceil_div(box[3].size(), INGOT_PRODUCT_COLUMNS(tile_rows));
   }
 
-  // The large tile that wastes less; or the small one, if that would be half empty or leave the device idle.
+  // The large tile that wastes less; or the small one, if that would be half empty or leave the device idle. The step's
+  // other choices are the other two.
   uint tile_rows_for(const ProductBox& box) const {
     const uint large = tiles_in(box, 128) < tiles_in(box, 64) ? 128 : 64;
-    return box[2].size() <= 32 || tiles_in(box, large) < planner_.limits.busy_groups ? 32 : large;
+    const uint usual = box[2].size() <= 32 || tiles_in(box, large) < planner_.limits.busy_groups ? 32 : large;
+    return 32U << (usual / 64 + step_.choice) % 3;
   }
 
   void add(const ProductBox& box) {

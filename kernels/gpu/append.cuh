@@ -23,35 +23,56 @@ INGOT_FUNCTION void store_in_cache(const AttentionArguments& arguments, const To
   for (uint i = 0; i < kOctetWords; ++i) lane[first + (octet * kOctetWords + i) * (is_key ? 16 : 1)] = stored.words[i];
 }
 
-INGOT_FUNCTION void append(const AttentionArguments& arguments) {
+// A whole wave calls it. `center` has the key's centres, and then the limits.
+INGOT_FUNCTION void find_key_or_value(const AttentionArguments& arguments, uint index, uint kv_head, uint position,
+                                      bool is_key, const float* center, float (&x)[8], uint& limit) {
   const AttentionParameters& p = arguments.p;
-  const uint index = group_index() / p.kv_heads, kv_head = group_index() % p.kv_heads;
-  const Token token(arguments, index, kv_head);
-  if (!token.in_range) report_bad_index(arguments);
-  if (token.cache_lane == kNowhere) return;
-
-  const bool is_key = thread_index() < kWave;
-  Head head(arguments, index, p.heads + (is_key ? 0 : p.kv_heads) + kv_head);
+  Head head(arguments, index, p.heads + (is_key ? 0 : p.kv_heads) + kv_head, false);
   if (is_key) head.find_norm_factor(kWave);
-  float x[8];
   INGOT_UNROLL
   for (uint i = 0; i < 8; ++i) {
     // Loads that no branch guards can all be in flight at once.
     const uint padded = thread_index() % kWave * 8 + i, channel = smaller(padded, p.width - 1);
-    float value = is_key ? head.rotated(channel, token.position) : head.as_it_is(channel);
-    if (is_key && flagged(arguments, kHasCenter))
-      value -= bound<const float>(arguments, 6)[kv_head * p.width + channel];
+    float value = is_key ? head.rotated(channel, position) : head.as_it_is(channel);
+    if (is_key && flagged(arguments, kHasCenter)) value -= center[kv_head * p.width + channel];
     x[i] = padded < p.width ? value : 0;
   }
+  limit = 0;
+  if (!flagged(arguments, kHasLimits)) return;
+  limit = as_uint(center[p.kv_heads * p.width + 2 * kv_head + (is_key ? 0 : 1)]);
+  INGOT_UNROLL
+  for (float& value : x) value = within_limit(value, limit);
+}
+
+INGOT_FUNCTION void append(const AttentionArguments& arguments) {
+  const uint index = group_index() / arguments.p.kv_heads, kv_head = group_index() % arguments.p.kv_heads;
+  const Token token(arguments, index, kv_head);
+  if (!token.in_range) report_bad_index(arguments);
+  if (token.cache_lane == kNowhere) return;
+  const bool is_key = thread_index() < kWave;
+  float x[8];
+  uint limit = 0;
+  find_key_or_value(arguments, index, kv_head, token.position, is_key, bound<const float>(arguments, 6), x, limit);
   if (arguments.variant[0] == kF32) store_in_cache<kF32>(arguments, token, is_key, x);
   if (arguments.variant[0] == kF16) store_in_cache<kF16>(arguments, token, is_key, x);
-  uint limit = 0;
-  if (flagged(arguments, kHasLimits)) {
-    limit = bound<const uint>(arguments, 6)[p.kv_heads * p.width + 2 * kv_head + (is_key ? 0 : 1)];
-    INGOT_UNROLL
-    for (float& value : x) value = within_limit(value, limit);
-  }
   if (arguments.variant[0] == kI8) store_in_cache<kI8>(arguments, token, is_key, x, limit);
+}
+
+// Groups can't wait for each other, so each stores every token of the lanes that it will read: those that some thread
+// of each wave has as `own_lane`. Groups of one lane store the same bits.
+template <uint kType>
+INGOT_FUNCTION void append_for_group(const AttentionArguments& arguments, uint kv_head, uint own_lane) {
+  const float* center = bound<const float>(arguments, 5) + arguments.p.center_offset;
+  INGOT_ROLLED
+  for (uint job = thread_index() / kWave; job < 2 * arguments.p.tokens; job += kGroupSize / kWave) {
+    const Token token(arguments, job / 2, kv_head);
+    if (!token.in_range) report_bad_index(arguments);
+    if (ballot(own_lane == token.cache_lane && own_lane != kNowhere) == 0) continue;
+    float x[8];
+    uint limit = 0;
+    find_key_or_value(arguments, job / 2, kv_head, token.position, job % 2 == 0, center, x, limit);
+    store_in_cache<kType>(arguments, token, job % 2 == 0, x, limit);
+  }
 }
 
 }  // namespace ingot::gpu

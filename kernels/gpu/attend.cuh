@@ -3,7 +3,7 @@
 // thread takes four positions. For the values it takes eight channels, and a slice of the positions.
 #pragma once
 
-#include "kernels/gpu/heads.cuh"
+#include "kernels/gpu/append.cuh"
 
 namespace ingot::gpu {
 
@@ -24,7 +24,10 @@ class Attend {
     uint cache_lane = query < count ? token.cache_lane : kNowhere;
     const uint position = cache_lane == kNowhere ? 0 : token.position;
 
-    Head head(arguments_, index, head_index);
+    if constexpr (kQueries == kDecodeQueries) {
+      if (flagged(arguments_, kAppends)) append_for_group<kType>(arguments_, kv_head, cache_lane);
+    }
+    Head head(arguments_, index, head_index, true);
     head.find_norm_factor(kSpan);
     for (uint channel = own_place(); channel < 4 * p.quads; channel += kTeam / kQueries) {
       const float value = head.rotated(smaller(channel, p.width - 1), position) * p.scale;
@@ -64,6 +67,11 @@ class Attend {
   INGOT_FUNCTION static uint own_place() { return member() / kWave * kSpan + thread_index() % kSpan; }
   INGOT_FUNCTION static void sync_team() { kTeams == 1 ? sync_group() : sync_wave(); }
 
+  // A group that decodes may just have written it.
+  INGOT_FUNCTION static uvec4 load_cached(const uvec4* at) {
+    return kQueries == kDecodeQueries ? *at : load_constant(at);
+  }
+
   INGOT_FUNCTION uint octets() const { return arguments_.p.quads / 2; }
   INGOT_FUNCTION uint words() const { return 4 * arguments_.p.quads / kPerWord<kType>; }
 
@@ -92,7 +100,7 @@ class Attend {
     for (uint first = 0; first < words(); first += 4) {
       uvec4 strip[4];
       INGOT_UNROLL
-      for (uint word = 0; word < 4; ++word) strip[word] = load_constant(keys + 4 * (first + word));
+      for (uint word = 0; word < 4; ++word) strip[word] = load_cached(keys + 4 * (first + word));
       INGOT_UNROLL
       for (uint k = 0; k < 4 * kPerWord<kType>; ++k) {
         INGOT_UNROLL
@@ -106,7 +114,7 @@ class Attend {
 
   INGOT_FUNCTION static uvec4 scales_at(const uint* scales, bool wanted) {
     const uint one = as_uint(1.0f);
-    return kType == kI8 && wanted ? load_constant(reinterpret_cast<const uvec4*>(scales)) : uvec4{one, one, one, one};
+    return kType == kI8 && wanted ? load_cached(reinterpret_cast<const uvec4*>(scales)) : uvec4{one, one, one, one};
   }
 
   // Raises each query's top score to the team's highest, and fades what has been summed to match.

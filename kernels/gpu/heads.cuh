@@ -28,14 +28,17 @@ INGOT_FUNCTION uint key_at(uint position, uint words) { return position / 16 * 1
 // One head of one token in qkv.
 class Head {
  public:
-  INGOT_FUNCTION Head(const AttentionArguments& arguments, uint token, uint head) : arguments_(arguments) {
+  INGOT_FUNCTION Head(const AttentionArguments& arguments, uint token, uint head, bool is_query)
+      : arguments_(arguments),
+        has_norm_(flagged(arguments, is_query ? kHasNorm : kHasKeyNorm)),
+        norm_offset_(is_query ? arguments.p.query_norm_offset : arguments.p.key_norm_offset) {
     const AttentionParameters& p = arguments.p;
     values_ = bound<const float>(arguments, 0) + p.qkv_offset + (token * (p.heads + 2 * p.kv_heads) + head) * p.width;
   }
 
   // Each run of `span` lanes has one head, and the whole wave must call it.
   INGOT_FUNCTION void find_norm_factor(uint span) {
-    if (!flagged(arguments_, kHasNorm)) return;
+    if (!has_norm_) return;
     float squares = 0;
     for (uint i = thread_index() % span; i < arguments_.p.width; i += span) {
       squares = multiply_add(values_[i], values_[i], squares);
@@ -56,11 +59,13 @@ class Head {
 
  private:
   INGOT_FUNCTION float normalized(uint channel) const {
-    if (!flagged(arguments_, kHasNorm)) return values_[channel];
-    return values_[channel] * factor_ * bound<const float>(arguments_, 5)[channel];
+    if (!has_norm_) return values_[channel];
+    return values_[channel] * factor_ * bound<const float>(arguments_, 5)[norm_offset_ + channel];
   }
 
   const AttentionArguments& arguments_;
+  bool has_norm_;
+  uint norm_offset_;
   const float* values_;
   float factor_ = 1;
 };

@@ -41,12 +41,14 @@ struct FusedParameters {
 };
 
 // ---- prepare_rows, matvec, matmul. Variant: weight type, activation block, and one number of the kernel's own.
+// The matmul shader has more: a thread's rows, its arithmetic, and the M, N and K of a cooperative matrix.
 // Bindings: input or prepared rows, norm, weights, scales, bias, residual, output or prepared rows.
 
 const uint kHasNorm = 1u, kHasBias = 2u, kHasGate = 4u, kHasResidual = 8u;
 const uint kOnlyFactors = 16u, kTakesCodes = 32u, kHasZeroPoints = 64u;
-const uint kMatvecRows = 4u;                   // the most
-const uint kTileRows = 64u, kTilePanels = 4u;  // of a matmul workgroup
+const uint kMatvecRows = 4u;                                    // the most
+const uint kTileThreadRows = 16u, kTilePanels = 4u;             // of a matmul workgroup
+const uint kInIntegers = 0u, kInHalves = 1u, kInMatrices = 2u;  // how its codes are multiplied
 
 // A prepared row is f32 values; or int8 codes, and then a scale for each run of 16.
 struct MatMulParameters {
@@ -62,10 +64,12 @@ INGOT_FUNCTION uint bytes_of_nibbles(uint word, uint part) {
   return ((part == 0u ? word << 4 : word) & 0xf0f0f0f0u) ^ 0x80808080u;
 }
 
-// ---- append, attend, join_splits. Variant: cache type.
+// ---- append, attend, join_splits. Variant: cache type, and whether attend first appends what it will read.
 // Bindings: qkv or partial results, slots, positions, cache, rotary, norm, key centre or output or partial results.
+// An attend that appends finds the key's norm and centre in the binding of its own norm.
 
-const uint kHasRotary = 2u, kHasCenter = 4u, kIsSplit = 8u, kHasLimits = 16u;  // beside kHasNorm
+const uint kHasRotary = 2u, kHasCenter = 4u, kIsSplit = 8u, kHasLimits = 16u;  // beside kHasNorm, of queries
+const uint kHasKeyNorm = 32u, kAppends = 64u;
 const uint kQueriesInGroup = 4u;
 
 // A partial result is a top score, a sum of weights, and a sum of weighted values.
@@ -77,6 +81,7 @@ struct AttentionParameters {
   uint values_offset, key_scales_offset, value_scales_offset, token_offset;
   uint qkv_offset, output_offset;
   float scale, norm_epsilon;
+  uint query_norm_offset, key_norm_offset, center_offset;
 };
 
 // ---- The kernels of kernels/portable. Variant: two numbers of the kernel's own, the epilogue's length, its formula;

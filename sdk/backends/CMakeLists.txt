@@ -1,6 +1,9 @@
 ingot_library(ingot_backends
-  SOURCES backends.cpp cpu/cores.cpp cpu/cpu_device.cpp device_files.cpp host/host_device.cpp host/reference_device.cpp
+  SOURCES backends.cpp cache_file.cpp cpu/cores.cpp cpu/cpu_device.cpp device_files.cpp host/host_device.cpp
+          host/reference_device.cpp tuning.cpp
   PUBLIC ingot_cpu_kernels)
+
+ingot_keep_small(ingot_backends)
 
 if(INGOT_HAS_VULKAN)
   target_sources(ingot_backends PRIVATE

@@ -34,6 +34,12 @@ std::vector<DeviceInfo> list(const Entry& entry) {
   return {{std::string(entry.name), "", false, concat("this build has no ", entry.name, " backend")}};
 }
 
+Result<std::shared_ptr<Device>> open(const Entry& entry, size_t index, const DeviceOptions& options) {
+  INGOT_ASSIGN(auto device, entry.backend->open(static_cast<int>(index), options));
+  device->tuning().open(options.cache_directory, concat(entry.name, " ", device->tuning_key()));
+  return device;
+}
+
 Result<std::shared_ptr<Device>> open_best(const DeviceOptions& options, std::string* passed_over) {
   const auto pass_over = [&](const DeviceInfo& device, const std::string& reason) {
     if (passed_over == nullptr || (device.name.empty() && !device.driver_fails)) return;
@@ -46,7 +52,7 @@ Result<std::shared_ptr<Device>> open_best(const DeviceOptions& options, std::str
     for (size_t index = 0; index < devices.size(); ++index) {
       if (!devices[index].available) pass_over(devices[index], devices[index].reason);
       if (!devices[index].reason.empty()) continue;
-      auto device = entry.backend->open(static_cast<int>(index), options);
+      auto device = open(entry, index, options);
       if (device.ok()) return device;
       last = device.status();
       pass_over(devices[index], last.message());
@@ -94,7 +100,7 @@ Result<std::shared_ptr<Device>> open_device(std::string_view id, const DeviceOpt
     return error(Code::device_unavailable, "device '", id, "' is not available: ", reason,
                  ". `ingot devices` lists what is.");
   }
-  return entry->backend->open(static_cast<int>(index), options);
+  return open(*entry, index, options);
 }
 
 }  // namespace ingot::backends

@@ -12,10 +12,10 @@ namespace ingot::backends {
 constexpr int kMaxThreads = 256;
 
 struct DeviceOptions {
-  int threads = 0;  // 0: the fast cores that this process may use
+  int threads = 0;           // 0: the fast cores that this process may use
   std::string instructions;  // of the CPU; empty for its best
-std::string cache_directory;
-  bool no_graphs = false, copy_weights = false;
+  std::string cache_directory;
+  bool no_graphs = false, copy_weights = false, f16_arithmetic = false;
   // Makes a GPU behave as a lesser one would.
   std::function<void(kernels::dispatch::Limits&)> lower_limits;
 };

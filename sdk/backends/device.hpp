@@ -9,6 +9,7 @@
 #include <string>
 
 #include "kernels/step.hpp"
+#include "sdk/backends/tuning.hpp"
 
 namespace ingot::backends {
 
@@ -103,6 +104,15 @@ class Device {
   // The working memory that a step needs. It doesn't shrink as the step's sizes grow.
   virtual int64_t scratch_bytes(const kernels::Step& step) const = 0;
 
+  // How many ways it has to run a step; see kernels::choose. All take the same scratch.
+  virtual int choices(const kernels::Step& /*step*/) const { return 1; }
+  // Changes with whatever could change the best choice, or its meaning.
+  virtual std::string tuning_key() const { return info().name; }
+  Tuning& tuning() { return tuning_; }
+
+  // Whether products of int8 codes may be rounded to f16.
+  virtual bool has_f16_arithmetic() const { return false; }
+
   // All steps share `scratch`. The buffers and programs that they point to must outlive the recording.
   virtual Result<std::unique_ptr<Recording>> record(std::vector<kernels::Step> steps, kernels::Region scratch) = 0;
 
@@ -111,6 +121,9 @@ class Device {
     if (stream != nullptr) return error(Code::unsupported, info().id, " takes no stream. CUDA and ROCm devices do.");
     return std::make_unique<Queue>(*this);
   }
+
+ private:
+  Tuning tuning_;
 };
 
 inline Result<std::unique_ptr<Recording>> Queue::record(std::vector<kernels::Step> steps, kernels::Region scratch) {

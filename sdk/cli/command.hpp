@@ -47,6 +47,7 @@ Command embed_command();
 Command eval_command();
 Command compare_command();
 Command bench_command();
+Command tune_command();
 Command inspect_command();
 Command verify_command();
 Command devices_command();

@@ -9,19 +9,18 @@
 namespace ingot::cli {
 namespace {
 
-// Empty if the user has no home.
-std::string pipeline_cache_folder() {
-  const char *cache = std::getenv("XDG_CACHE_HOME"), *home = std::getenv("HOME");
-  if (cache != nullptr && cache[0] == '/') return concat(cache, "/ingot/pipelines");
-  return home != nullptr && home[0] == '/' ? concat(home, "/.cache/ingot/pipelines") : "";
-}
-
 void announce(const std::string& chosen, const std::string& passed_over) {
   if (!passed_over.empty()) note("passed over " + passed_over);
   note("device: " + chosen);
 }
 
 }  // namespace
+
+std::string device_cache_folder() {
+  const char *cache = std::getenv("XDG_CACHE_HOME"), *home = std::getenv("HOME");
+  if (cache != nullptr && cache[0] == '/') return concat(cache, "/ingot/pipelines");
+  return home != nullptr && home[0] == '/' ? concat(home, "/.cache/ingot/pipelines") : "";
+}
 
 void DeviceChoice::add_to(std::vector<Option>& options) {
   options.push_back({"--device", &device,
@@ -34,7 +33,8 @@ void DeviceChoice::add_to(std::vector<Option>& options) {
       {"--copy-weights", &copy_weights, "On a GPU, copy the weights even if it could read them in place"});
   options.push_back(
       {"--threads", &threads, "Threads on the CPU; default: its fast cores", false, 1, backends::kMaxThreads});
-options.push_back({"--instructions", &instructions, "Kernels for the CPU, such as avx2 or neon; default: its best"});
+  options.push_back({"--f16-arithmetic", &f16_arithmetic, "On Vulkan, multiply int8 codes in f16, which rounds"});
+  options.push_back({"--instructions", &instructions, "Kernels for the CPU, such as avx2 or neon; default: its best"});
 }
 
 Result<sdk::Device> DeviceChoice::open() const {
@@ -45,13 +45,14 @@ Result<sdk::Device> DeviceChoice::open() const {
 Result<sdk::Device> DeviceChoice::open_alone() const { return open(device.substr(0, device.find(',')), nullptr); }
 
 Result<sdk::Device> DeviceChoice::open(const std::string& id, const ingot_communicator* communicator) const {
-  const std::string cache = pipeline_cache_folder();
+  const std::string cache = device_cache_folder();
   auto options = sdk::defaults<ingot_device_options>();
   options.threads = static_cast<int32_t>(threads.value_or(0));
   options.instructions = instructions.c_str();
-options.cache_directory = cache.c_str();
+  options.cache_directory = cache.c_str();
   options.no_graphs = no_graphs ? 1 : 0;
   options.copy_weights = copy_weights ? 1 : 0;
+  options.f16_arithmetic = f16_arithmetic ? 1 : 0;
   options.communicator = communicator;
   options.timeout_ms = static_cast<int32_t>(1000 * timeout);
   INGOT_ASSIGN(sdk::Device opened, checked(sdk::Device::open(id, options)));
@@ -62,9 +63,10 @@ options.cache_directory = cache.c_str();
 Result<std::shared_ptr<backends::Device>> DeviceChoice::open_backend() const {
   const backends::DeviceOptions options{.threads = static_cast<int>(threads.value_or(0)),
                                         .instructions = instructions,
-.cache_directory = pipeline_cache_folder(),
+                                        .cache_directory = device_cache_folder(),
                                         .no_graphs = no_graphs,
-                                        .copy_weights = copy_weights};
+                                        .copy_weights = copy_weights,
+                                        .f16_arithmetic = f16_arithmetic};
   std::string passed_over;
   INGOT_ASSIGN(auto opened, backends::open_device(device, options, &passed_over));
   if (device == "auto") announce(describe(opened->info()), passed_over);

@@ -13,7 +13,7 @@ struct DeviceChoice {
   std::string device = "auto", instructions;
   std::optional<int64_t> threads;
   int64_t timeout = 60;  // seconds
-  bool no_graphs = false, copy_weights = false;
+  bool no_graphs = false, copy_weights = false, f16_arithmetic = false;
 
   // Adds an option for each of those.
   void add_to(std::vector<Option>& options);
@@ -28,6 +28,9 @@ struct DeviceChoice {
  private:
   Result<sdk::Device> open(const std::string& id, const ingot_communicator* communicator) const;
 };
+
+// Of pipelines and tuning. Empty if the user has no home.
+std::string device_cache_folder();
 
 // How a device is reported: "cpu (AVX2, 2 threads)".
 std::string describe(const sdk::Device& device);

@@ -81,10 +81,10 @@ void check_exactly_one(const CLI::App& app, const std::vector<std::string>& name
 }
 
 int run_program(int argc, char** argv) {
-  const Command commands[] = {convert_command(),  generate_command(), chat_command(),   run_command(),
-                              tokenize_command(), embed_command(),    eval_command(),   compare_command(),
-                              bench_command(),    inspect_command(),  verify_command(), devices_command(),
-                              selftest_command()};
+  const Command commands[] = {convert_command(),  generate_command(), chat_command(),    run_command(),
+                              tokenize_command(), embed_command(),    eval_command(),    compare_command(),
+                              bench_command(),    tune_command(),     inspect_command(), verify_command(),
+                              devices_command(),  selftest_command()};
   CLI::App app("Converts models, and runs them on whatever accelerator this machine has.", "ingot");
   app.set_version_flag("--version", concat("ingot ", ingot_version()));
   app.require_subcommand(0, 1);

@@ -127,10 +127,13 @@ ingot_status* ingot_device_open(const char* id, const ingot_device_options* opti
       return error(Code::invalid_argument, "threads is ", given.threads, ", and must be 1 to ", backends::kMaxThreads,
                    ", or 0 for the default");
     }
-    const backends::DeviceOptions wanted{.threads = given.threads,
- .instructions = given.instructions == nullptr ? "" : given.instructions,
- .cache_directory = given.cache_directory == nullptr ? "" : given.cache_directory,
- .no_graphs = given.no_graphs != 0, .copy_weights = given.copy_weights != 0};
+    const backends::DeviceOptions wanted{
+        .threads = given.threads,
+        .instructions = given.instructions == nullptr ? "" : given.instructions,
+        .cache_directory = given.cache_directory == nullptr ? "" : given.cache_directory,
+        .no_graphs = given.no_graphs != 0,
+        .copy_weights = given.copy_weights != 0,
+        .f16_arithmetic = given.f16_arithmetic != 0};
     auto opened = std::make_unique<ingot_device>();
     INGOT_TRY(read_ranks(given, opened->ranks));
     const auto& communicator = opened->ranks.communicator;
@@ -221,6 +224,7 @@ ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device, co
     runtime::ExecutorOptions wanted = device->ranks;
     wanted.stream = given.stream;
     wanted.time_steps = given.time_steps != 0;
+    wanted.tune = given.tune != 0;
     INGOT_ASSIGN(auto created, runtime::Team::create(model->model, device->devices, bounds, wanted));
     ingot_executor_stats stats{.size = sizeof stats, .transport = created.first().transport()};
     for (const auto& member : created.members()) stats.memory_bytes += member->plan().total_bytes;

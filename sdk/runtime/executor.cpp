@@ -6,6 +6,7 @@
 
 #include "sdk/runtime/conditions.hpp"
 #include "sdk/runtime/lookups.hpp"
+#include "sdk/runtime/tuner.hpp"
 
 namespace ingot::runtime {
 namespace {
@@ -90,6 +91,7 @@ Status Executor::prepare(Model& model, const std::shared_ptr<backends::Device>& 
     for_each_named_axis(schedule, schedule.tensors[id],
                         [&](size_t, size_t dimension) { decided_by_[dimension] = input; });
   }
+  tunes_ = options.tune;
   cut_into_segments(options.time_steps);
   if (options.time_steps) step_nanoseconds_.resize(schedule.program.steps.size());
   return {};
@@ -226,10 +228,13 @@ Result<Executor::Recorded> Executor::record(const Segment& segment) const {
   INGOT_ASSIGN(auto steps,
                kernels::bind_steps(
                    std::span(schedule().program.steps).subspan(segment.first, segment.end - segment.first), binding));
-  const backends::Device& device = *weights_->device;
+  backends::Device& device = *weights_->device;
   for (const kernels::Step& step : steps) {
     if (device.scratch_bytes(step) > plan_.scratch.capacity) return outgrown();
   }
+  const kernels::Region scratch = region(plan_.scratch, plan_.scratch.capacity);
+  if (tunes_) INGOT_TRY(tune(steps, device, *queue_, scratch, cancel_));
+  apply_tuning(steps, device);
   Recorded recorded{.dimensions = dimensions_};
   for (const format::TensorId id : schedule().program.outputs) {
     if (&segment == &segments_.back()) recorded.outputs.push_back(binding.tensors[id]);
@@ -240,7 +245,7 @@ Result<Executor::Recorded> Executor::record(const Segment& segment) const {
                  BoundExchange::of(std::get<format::Collective>(step.kernel), binding, weights_->file->ranks())
                      .at("step '", step.name, "'"));
   }
-  INGOT_ASSIGN(recorded.recording, queue_->record(std::move(steps), region(plan_.scratch, plan_.scratch.capacity)));
+  INGOT_ASSIGN(recorded.recording, queue_->record(std::move(steps), scratch));
   return recorded;
 }
 

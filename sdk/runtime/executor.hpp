@@ -13,6 +13,7 @@ namespace ingot::runtime {
 struct ExecutorOptions {
   void* stream = nullptr;         // the application's, on CUDA or ROCm
   bool time_steps = false;        // each step then runs, and is waited for, on its own
+  bool tune = false;              // times variants before each recording
   bool keep_temporaries = false;  // for tensors()
   std::optional<ingot_communicator> communicator = {};
   int64_t timeout_ms = 60000;
@@ -102,6 +103,7 @@ class Executor {
   std::vector<uint64_t> step_nanoseconds_;
   const Recorded* finished_ = nullptr;  // the last run, if it succeeded
   uint64_t runs_ = 0, sent_bytes_ = 0;
+  bool tunes_ = false;
   backends::RunReport report_;
   std::string warning_;
   std::atomic<bool> cancel_ = false;

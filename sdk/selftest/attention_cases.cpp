@@ -249,6 +249,15 @@ std::vector<AttentionCase> attention_cases() {
       {"decode in a window of 1", 1, 2, 16, {{1, 600}}, 640, kRotary, 1},
       {"decode of the widest heads", 1, 8, 256, {{0, 33}}, 40, kWholePrologue},
       {"decode of three slots", 2, 3, 40, {{2, 530}, {0, 3}, {1, 64}}, 576, kRotary, 0, 3},
+      {"decode of slots that recur",
+       2,
+       3,
+       40,
+       {{2, 30}, {0, 3}, {1, 63}, {2, 32}, {0, 4}, {2, 31}, {3, 0}},
+       64,
+       kWholePrologue,
+       0,
+       4},
       {"prefill of 3", 1, 2, 80, chunk(0, 14, 3), 32, kKeyCenter},
       {"prefill of 5", 2, 7, 18, chunk(1, 0, 5), 5, kHeadNorms},
       {"prefill of 67", 2, 3, 64, chunk(1, 0, 67), 67},
@@ -269,6 +278,7 @@ std::vector<AttentionCase> attention_cases() {
     std::vector<Token> among = chunk(0, 2, 13);
     among[7] = bad;
     tests.push_back({"decode at the bad " + where, 2, 2, 16, {bad}, 24});
+    tests.push_back({"decode beside the bad " + where, 2, 2, 16, {{0, 5}, bad, {1, 7}}, 24});
     tests.push_back({"prefill with the bad " + where, 2, 2, 16, among, 24});
   }
   return tests;

@@ -36,6 +36,10 @@ constexpr double kFlushed = 0x1p-125;
 // case, which grows with the number itself, would hide a missing term in a long row.
 inline double sum_error(int64_t terms) { return (2 * std::sqrt(static_cast<double>(terms)) + 2) * kRounding; }
 
+// Of sums in f16, where an application allows them. Each has 16 terms, so at worst 16 roundings of 2^-11, of which the
+// i-th is of i/16 of the whole if the terms are alike.
+constexpr double kHalvesSumError = 8.5 * 0x1p-11;
+
 // Of each element after an RMS norm. The root halves the error of the mean.
 inline double norm_error(int64_t width) {
   return (sum_error(width) + kDivisionError + kRounding) / 2 + kInverseRootError + 2 * kRounding;

@@ -50,7 +50,10 @@ struct MatMulCase {
 
 class MatMulTrial {
  public:
-  explicit MatMulTrial(const MatMulCase& test) : test_(test), random_(test.rows * 1000003 + test.depth + test.width) {
+  MatMulTrial(const MatMulCase& test, bool f16_arithmetic)
+      : test_(test),
+        in_halves_(f16_arithmetic && test.block != 0 && !test.has(kCodes) && test.rows > 4),
+        random_(test.rows * 1000003 + test.depth + test.width) {
     constexpr ElementType f32 = ElementType::f32;
     const auto noise = [&](int64_t) { return random_.uniform(); };
     step_ = {.norm_epsilon = 0.01F, .activation_block = test.block, .gate = test.has(kGate) ? Gate::silu : Gate::none};
@@ -159,7 +162,8 @@ class MatMulTrial {
       magnitude += std::fabs(x[k]) * (std::fabs(weights[k]) + 2 * largest_offset_);
     }
     // Four more roundings: two in a block's scale, one in the row's, and one for the bias.
-    const double share = sum_error(test_.depth) + (test_.has(kNorm) ? norm_error(test_.depth) : 0) + 4 * kRounding;
+    const double share = sum_error(test_.depth) + (test_.has(kNorm) ? norm_error(test_.depth) : 0) + 4 * kRounding +
+                         (in_halves_ ? kHalvesSumError : 0);
     // A block whose scale would be subnormal may count as zeros.
     const double flushed = 128 * kFlushed * static_cast<double>(test_.depth);
     return {sum, share * magnitude + kRounding * std::fabs(bias) + flushed};
@@ -167,7 +171,7 @@ class MatMulTrial {
 
   double tolerance(int64_t index, double expected) const {
     if (!std::isfinite(expected)) return kNotFinite;
-    if (test_.data == Data::whole_numbers) return 0;
+    if (test_.data == Data::whole_numbers && !in_halves_) return 0;
     const Estimate value = before_epilogue(index / test_.width, index % test_.width);
     if (test_.epilogue == Epilogue::none) return value.error + kUlp * std::fabs(expected);
     return error_after(test_.epilogue, value.error + kUlp * value.value, value.value);
@@ -188,6 +192,7 @@ class MatMulTrial {
   }
 
   MatMulCase test_;
+  bool in_halves_;
   Random random_;
   Trial trial_;
   format::MatMul step_;
@@ -303,8 +308,10 @@ std::vector<MatMulCase> matmul_cases() {
 
 void add_matmul_cases(std::vector<Case>& cases) {
   for (const MatMulCase& test : matmul_cases()) {
-    cases.push_back({test.name(), [test](backends::Device& device) { return MatMulTrial(test).check(device); },
-                     Panels(test.type, 1, test.depth).panel_bytes()});
+    cases.push_back(
+        {test.name(),
+         [test](backends::Device& device) { return MatMulTrial(test, device.has_f16_arithmetic()).check(device); },
+         Panels(test.type, 1, test.depth).panel_bytes()});
   }
 }
 

@@ -151,10 +151,11 @@ Status Trial::check_untouched(const Image& after) const {
   return {};
 }
 
-Result<Image> Trial::run(backends::Device& device, bool should_fault, bool should_warn) const {
+Result<Image> Trial::run(backends::Device& device, bool should_fault, bool should_warn, int choice) const {
   const auto bytes = static_cast<int64_t>(image_.size());
   INGOT_ASSIGN(const auto tensors, device.allocate(bytes, backends::Memory::readback));
   INGOT_ASSIGN(std::vector<kernels::Step> steps, bind_to(*tensors));
+  kernels::choose(steps[0], choice);
 
   const int64_t scratch_bytes = device.scratch_bytes(steps[0]), scratch_end = kTensorAlignment + scratch_bytes;
   const int64_t guarded_end = round_up(scratch_end, kTensorAlignment) + kTensorAlignment;
@@ -207,12 +208,19 @@ Status Trial::compare(const Image& actual, const Image& expected, TensorId id, c
 }
 
 Status Trial::check(backends::Device& device, const Tolerance& tolerance, bool should_fault) const {
-  INGOT_ASSIGN(const Image actual, run(device, should_fault));
   Image expected = image_;
-  INGOT_TRY(run_on_host(expected, [](const kernels::Step& step) {
+  int choices = 1;
+  INGOT_TRY(run_on_host(expected, [&](const kernels::Step& step) {
+    choices = device.choices(step);
     std::visit([](const auto& family) { kernels::reference::run(family); }, step);
   }));
-  for (const TensorId id : schedule_.program.outputs) INGOT_TRY(compare(actual, expected, id, tolerance));
+  const auto check_choice = [&](int choice) -> Status {
+    INGOT_ASSIGN(const Image actual, run(device, should_fault, false, choice));
+    for (const TensorId id : schedule_.program.outputs) INGOT_TRY(compare(actual, expected, id, tolerance));
+    return {};
+  };
+  INGOT_TRY(check_choice(0));
+  for (int choice = 1; choice < choices; ++choice) INGOT_TRY(check_choice(choice).at("variant ", choice));
   return {};
 }
 

@@ -54,14 +54,15 @@ class Trial {
 
   // The tensors after the step has run on the device. Fails if the step touched a guard or an input, if it faulted or
   // warned and shouldn't have or the reverse, or if a replay gave anything else.
-  Result<Image> run(backends::Device& device, bool should_fault = false, bool should_warn = false) const;
+  Result<Image> run(backends::Device& device, bool should_fault = false, bool should_warn = false,
+                    int choice = 0) const;
 
   // Binds the step to `image`, and hands it to `kernel`.
   Status run_on_host(Image& image, const std::function<void(const kernels::Step&)>& kernel) const;
 
   Status compare(const Image& actual, const Image& expected, TensorId id, const Tolerance& tolerance) const;
 
-  // Runs both ways, and compares every output.
+  // Runs both ways, with each choice that the device has, and compares every output.
   Status check(backends::Device& device, const Tolerance& tolerance, bool should_fault = false) const;
 
  private:

@@ -126,7 +126,15 @@ class Contest:
         rates = in_turns(trials, self.machine.rounds)
         vnni = "avx512_vnni" in peer_build.cpu_flags() and self.variant == ""
         goal = 1 if self.variant == "vulkan" else PREFILL_GOALS[vnni, self.bits]
-        yield Race(f"{self.title}, prefill", "tokens/s", rates["ours"], "llama.cpp", rates["theirs"], goal, str(theirs.settings))
+        yield Race(
+            f"{self.title}, prefill",
+            "tokens/s",
+            rates["ours"],
+            "llama.cpp",
+            rates["theirs"],
+            goal,
+            str(theirs.settings),
+        )
 
     def decode(self, depth: int = PROMPT, tokens: int = NEW_TOKENS) -> Iterator[Race]:
         theirs, on_cpu = self.best_decoder(depth), self.variant != "vulkan"

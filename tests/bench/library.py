@@ -21,6 +21,7 @@ class DeviceOptions(ctypes.Structure):
         ("communicator", c_void_p),
         ("timeout_ms", c_int32),
         ("instructions", c_char_p),
+        ("f16_arithmetic", c_int),
     ]
 
 

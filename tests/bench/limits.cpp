@@ -10,7 +10,6 @@
 #include <cstdlib>
 #include <functional>
 
-
 #include "kernels/cpu/families.hpp"
 #include "tests/bench/peaks.hpp"
 
@@ -20,7 +19,6 @@ namespace {
 namespace cpu = kernels::cpu;
 
 constexpr int64_t kFarBytes = int64_t{512} << 20;  // beyond any cache
-
 
 struct Trial {
   std::string name;
@@ -38,7 +36,8 @@ class Stock {
     if (start == MAP_FAILED) std::abort();
     ::madvise(start, bytes, MADV_HUGEPAGE);
     buffer_.host = static_cast<std::byte*>(start);
-    for (int64_t i = 0; i < bytes / 8; ++i) static_cast<uint64_t*>(start)[i] = static_cast<uint64_t>(i) * 0x9e3779b97f4a7c15;
+    for (int64_t i = 0; i < bytes / 8; ++i)
+      static_cast<uint64_t*>(start)[i] = static_cast<uint64_t>(i) * 0x9e3779b97f4a7c15;
   }
 
   kernels::Region take(int64_t bytes) {
@@ -78,7 +77,8 @@ kernels::MatMulStep matmul_of(Stock& stock, int64_t rows, int64_t width, int64_t
                            .activation_block = coding.group != 0 ? coding.group : 64,
                            .coding = coding};
   const int64_t scales = step.panels().count * coding.panel_stride(step.panels());
-  step.input = stock.filled(rows * depth, 0.5F);
+  step.input = stock.take(rows * depth * 4);
+  for (int64_t i = 0; i < rows * depth; ++i) step.input.as<float>()[i] = static_cast<float>(i * 7919 % 255 - 127);
   step.scales = coding.group == 0 ? stock.filled(scales, 1.0F) : stock.filled(scales, uint16_t{0x3c00});
   step.output = stock.take(rows * width * 4);
   return step;
@@ -94,8 +94,8 @@ void measure(int threads, int rounds, std::string_view only) {
                       pool.run(threads, [&](int64_t i) { read_once(far.as<std::byte>() + i * part, part); });
                     }});
   for (const Peak& peak : peaks()) {
-    trials.push_back(
-        {concat(peak.name, " peak"), peak.operations * threads, [&, peak] { pool.run(threads, [&](int64_t) { peak.run(); }); }});
+    trials.push_back({concat(peak.name, " peak"), peak.operations * threads,
+                      [&, peak] { pool.run(threads, [&](int64_t) { peak.run(); }); }});
   }
   for (const cpu::KernelSet* set : cpu::usable_kernel_sets()) {
     if (set->name == "baseline") continue;
@@ -105,8 +105,10 @@ void measure(int threads, int rounds, std::string_view only) {
         kernels::MatMulStep step = matmul_of(stock, rows, rows > 4 ? 2048 : 1 << 16, 2048, coding);
         step.weights = far.part(0, step.panels().bytes());
         const int64_t work = rows > 4 ? 2 * rows * step.width * step.depth : step.weights.bytes + step.scales.bytes;
-        trials.push_back({concat(set->name, " int", coding.bits, " matmul of ", rows), static_cast<double>(work),
-                          [&, step, set] { cpu::run(step, {*set, pool, scratch.as<std::byte>()}); }});
+        trials.push_back(
+            {concat(set->name, " int", coding.bits, " matmul of ", rows), static_cast<double>(work), [&, step, set] {
+               cpu::run(step, {*set, pool, scratch.as<std::byte>()});
+             }});
       }
     }
   }
@@ -121,11 +123,11 @@ void measure(int threads, int rounds, std::string_view only) {
   }
   std::printf("{");
   for (const Trial& trial : trials) {
- std::printf("%s\n  \"%s\": ", &trial == trials.data() ? "" : ",", trial.name.c_str());
- for (const double& rate : trial.rates) std::printf("%s%.1f", &rate == trial.rates.data() ? "[" : ", ", rate);
- std::printf("]");
-}
-std::printf("\n}\n");
+    std::printf("%s\n  \"%s\": ", &trial == trials.data() ? "" : ",", trial.name.c_str());
+    for (const double& rate : trial.rates) std::printf("%s%.1f", &rate == trial.rates.data() ? "[" : ", ", rate);
+    std::printf("]");
+  }
+  std::printf("\n}\n");
 }
 
 }  // namespace
@@ -133,7 +135,7 @@ std::printf("\n}\n");
 
 int main(int count, char** words) {
   const auto number = [&](int at) { return at < count ? static_cast<int>(std::strtol(words[at], nullptr, 10)) : 0; };
-if (number(1) < 1 || number(2) < 1) {
+  if (number(1) < 1 || number(2) < 1) {
     std::fprintf(stderr, "Usage: limits THREADS ROUNDS [PART-OF-A-NAME]\n");
     return 2;
   }

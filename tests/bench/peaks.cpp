@@ -7,11 +7,11 @@
 
 // The assembler repeats CODE for twelve registers, which it calls \r. That hides the latency of any of these.
 #define INGOT_PEAK(NAME, PRODUCTS, CODE)                                                              \
-  Peak {                                                                                                      \
+  Peak {                                                                                              \
     NAME, 2.0 * (PRODUCTS)*12 * kTurns, [] {                                                          \
-      for (int turn = 0; turn < kTurns; ++turn)                                                               \
-        asm volatile(".irp r,0,1,2,3,4,5,6,7,8,9,10,11\n" CODE "\n.endr" ::: INGOT_VECTOR_REGISTERS);          \
-    }                                                                                                         \
+      for (int turn = 0; turn < kTurns; ++turn)                                                       \
+        asm volatile(".irp r,0,1,2,3,4,5,6,7,8,9,10,11\n" CODE "\n.endr" ::: INGOT_VECTOR_REGISTERS); \
+    }                                                                                                 \
   }
 
 namespace ingot::bench {

@@ -35,15 +35,21 @@ def run_suite(name: str, machine: Machine) -> list[Race]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
-    parser.add_argument("--only", default="", help="a regular expression, for titles such as 'SmolLM2-135M, 8 bits, long'")
+    parser.add_argument(
+        "--only", default="", help="a regular expression, for titles such as 'SmolLM2-135M, 8 bits, long'"
+    )
     parser.add_argument("--build", type=Path, default="build/test")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--converter", help="keep the models that were converted under this label, in place of this build's")
+    parser.add_argument(
+        "--converter", help="keep the models that were converted under this label, in place of this build's"
+    )
     arguments = parser.parse_args()
     converter = arguments.converter or hashlib.sha256((arguments.build / "bin/ingot").read_bytes()).hexdigest()
     machine = Machine(arguments.build, arguments.threads, arguments.rounds, arguments.only, converter)
-    print(f"{machine.threads} threads. Median (lowest to highest). A ratio of speeds is taken in each round.", flush=True)
+    print(
+        f"{machine.threads} threads. Median (lowest to highest). A ratio of speeds is taken in each round.", flush=True
+    )
     races: list[Race] = []
     for name in arguments.suite or SUITES:
         # A process can load only one build of llama.cpp.

@@ -14,4 +14,7 @@ if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu-aarch64")
     set_tests_properties(${program}_cortex_a53 PROPERTIES
       ENVIRONMENT "QEMU_CPU=cortex-a53;INGOT_TEST_DEVICE=3 threads;INGOT_TEST_BEST_KERNELS=NEON")
   endforeach()
+  add_test(NAME conformance_test_i8mm COMMAND conformance_test)
+  set_tests_properties(conformance_test_i8mm PROPERTIES
+    ENVIRONMENT "QEMU_CPU=max;INGOT_TEST_DEVICE=NEON i8mm, 3;INGOT_TEST_CASE=matmul/i")
 endif()

@@ -46,7 +46,7 @@ TEST_CASE("a decoded token allocates nothing, and takes one submission") {
   }
 }
 
-TEST_CASE("a decoded token takes at most seven dispatches a layer") {
+TEST_CASE("a decoded token takes five dispatches a layer") {
   const std::vector<TestDevice> devices = devices_under_test();
   for (const converter::Precision& precision : kPrecisions) {
     for (const bool norms : {false, true}) {
@@ -65,8 +65,7 @@ TEST_CASE("a decoded token takes at most seven dispatches a layer") {
           return runner.executor().report().dispatches;
         };
         const uint64_t added = dispatches(four) - dispatches(two);
-        CHECK(added >= 2 * 5);
-        CHECK(added <= 2 * (is_vulkan(target) ? 7 : 5));
+        CHECK(added == 2 * 5);
       }
     }
   }

@@ -32,6 +32,7 @@ void lower_to_baseline(kernels::dispatch::Limits& limits) {
   limits.submission_cost = 300'000'000;
   limits.busy_groups = 1;
   limits.subgroup_arithmetic = limits.integer_dot = false;
+  limits.int8_matrix = {};
 }
 
 // The loader and the driver pass over settings that they can't honour, and a test would then prove less than it says.
@@ -47,13 +48,15 @@ void check_settings_took_effect(const backends::Device& device) {
 }
 
 // With `baseline`, it also copies its weights, and makes no graphs.
-void add_gpu(std::vector<TestDevice>& devices, const std::string& backend, bool baseline) {
-  const std::string name = backend + (baseline ? ", baseline with short bindings" : ", as it is");
+void add_gpu(std::vector<TestDevice>& devices, const std::string& backend, bool baseline, bool halves = false) {
+  const std::string name = backend + (baseline ? ", baseline with short bindings" : halves ? ", in f16" : ", as it is");
   if (!is_wanted(name)) return;
-  const auto device = backends::open_device(
-      backend,
-      {.no_graphs = baseline, .copy_weights = baseline, .lower_limits = baseline ? lower_to_baseline : nullptr});
+  const auto device = backends::open_device(backend, {.no_graphs = baseline,
+                                                      .copy_weights = baseline,
+                                                      .f16_arithmetic = halves,
+                                                      .lower_limits = baseline ? lower_to_baseline : nullptr});
   if (!device.ok()) throw std::runtime_error(device.status().message() + " Run toolchains/setup.sh test.");
+  if (halves && !(*device)->has_f16_arithmetic()) throw std::runtime_error("it has no f16 arithmetic");
   if (backend == "vulkan") check_settings_took_effect(**device);
   devices.push_back({name, *device, baseline ? kShortBinding : INT64_MAX});
 }
@@ -75,6 +78,10 @@ std::vector<TestDevice> devices_under_test() {
       if (std::getenv("INGOT_TEST_DEVICE") != nullptr) add_gpu(devices, backend, baseline);
     }
   }
+#ifdef INGOT_HAS_VULKAN
+  // It rounds more, which only the conformance cases allow for.
+  if (devices.empty()) add_gpu(devices, "vulkan", false, true);
+#endif
   if (devices.empty()) throw std::runtime_error("INGOT_TEST_DEVICE is part of no device's name");
   return devices;
 }

@@ -33,6 +33,11 @@ function(ingot_library name)
   target_link_libraries(${name} PUBLIC ingot_options ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# ingot_keep_small(TARGET): for a part of libingot in which nothing is hot. The library has a limit on its size.
+function(ingot_keep_small name)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-Os>)
+endfunction()
+
 # ingot_shared_library(NAME API static_library [LINK libraries...]): a library that ships. It holds all of API, and
 # exports the ingot_* functions alone.
 function(ingot_shared_library name)

@@ -7,7 +7,7 @@ INGOT_BEGIN_TARGET("avx2,fma,f16c")
 namespace ingot::kernels::cpu::avx2 {
 
 constexpr std::string_view kId = "avx2", kName = "AVX2";
-constexpr int kLanes = 8, kAccumulators = 12, kIntegerRows = 4, kIntegerAccumulators = 8;
+constexpr int kLanes = 8, kAccumulators = 12, kByteRows = 2, kNibbleRows = 4, kIntegerAccumulators = 8;
 
 #include "kernels/cpu/vector/types.inc"
 
@@ -32,38 +32,28 @@ inline Floats widen_low_halves(Words words) {
   return _mm256_cvtph_ps(_mm256_castsi256_si128(_mm256_permute4x64_epi64(packed, 0x08)));
 }
 
-// The byte multiply takes one unsigned operand, and saturates each pair of products at 16 bits. Moving the weight's
-// sign onto the activation keeps a pair within 2 * 128 * 127.
+// The byte multiply takes one unsigned operand, and saturates each pair of products at 16 bits. A code's magnitude is
+// that operand, and its sign flips the weight's bits: -w - 1 is in range for every w, and a pair is within 2 * 128 *
+// 128 below and 2 * 128 * 127 above. The block's start pays back the -1. (vpsignb would compete with the multiplies.)
+constexpr bool kPartsSigns = true;
 constexpr int32_t kDotOffset = 0;
 
-struct DotWeights {
-  __m256i signs, magnitudes;
-};
+inline Words prepare_dot(Words weights) { return weights; }
+inline Words prepare_full_dot(Words weights) { return weights; }
 
-inline DotWeights prepare_dot(Words weights) { return {bits(weights), _mm256_abs_epi8(bits(weights))}; }
+using NibbleSums = int16_t __attribute__((vector_size(32)));
 
-inline Ints dot(Ints sums, const DotWeights& weights, Words activations) {
-  const __m256i pairs = _mm256_maddubs_epi16(weights.magnitudes, _mm256_sign_epi8(bits(activations), weights.signs));
-  return sums + reinterpret_cast<Ints>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+inline NibbleSums pairs_of(Words unsigned_bytes, Words signed_bytes) {
+  return reinterpret_cast<NibbleSums>(_mm256_maddubs_epi16(bits(unsigned_bytes), bits(signed_bytes)));
+}
+inline Ints widened(NibbleSums pairs) {
+  return reinterpret_cast<Ints>(_mm256_madd_epi16(reinterpret_cast<__m256i>(pairs), _mm256_set1_epi16(1)));
 }
 
-// An activation of -128 has no opposite, so here both operands are widened to 16 bits.
-struct FullWeights {
-  __m256i even, odd;
-};
-inline FullWeights prepare_full_dot(Words bytes) {
-  return {_mm256_srai_epi16(_mm256_slli_epi16(bits(bytes), 8), 8), _mm256_srai_epi16(bits(bytes), 8)};
-}
-inline Ints dot(Ints sums, const FullWeights& weights, Words activations) {
-  const FullWeights x = prepare_full_dot(activations);
-  return sums + reinterpret_cast<Ints>(_mm256_madd_epi16(weights.even, x.even)) +
-         reinterpret_cast<Ints>(_mm256_madd_epi16(weights.odd, x.odd));
-}
+inline Ints dot(Ints sums, Words weights, Words magnitudes) { return sums + widened(pairs_of(magnitudes, weights)); }
 
-inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
-  const __m256i pairs =
-      _mm256_add_epi16(_mm256_maddubs_epi16(bits(low), bits(early)), _mm256_maddubs_epi16(bits(high), bits(late)));
-  return sums + reinterpret_cast<Ints>(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+inline NibbleSums dot_nibbles(NibbleSums sums, Words low, Words high, Words early, Words late) {
+  return sums + pairs_of(low, early) + pairs_of(high, late);
 }
 
 #include "kernels/cpu/vector/kernels.inc"

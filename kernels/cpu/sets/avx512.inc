@@ -1,7 +1,7 @@
 // The body of avx512.cpp. The tests also build it over SIMDe, for machines without these instructions.
 
 constexpr std::string_view kId = "avx512-vnni", kName = "AVX-512 VNNI";
-constexpr int kLanes = 16, kAccumulators = 24, kIntegerRows = 6, kIntegerAccumulators = 12;
+constexpr int kLanes = 16, kAccumulators = 24, kByteRows = 6, kNibbleRows = 6, kIntegerAccumulators = 12;
 
 #include "kernels/cpu/vector/types.inc"
 
@@ -27,7 +27,9 @@ inline Floats widen_low_halves(Words words) {
 
 // VNNI multiplies unsigned by signed. Flipping a weight's top bit adds 128, and the block's sum of codes pays it back.
 constexpr int32_t kDotOffset = 128;
+constexpr bool kPartsSigns = false;
 using DotWeights = Words;
+using NibbleSums = Ints;
 
 inline DotWeights prepare_dot(Words weights) { return weights ^ 0x80808080U; }
 inline DotWeights prepare_full_dot(Words weights) { return prepare_dot(weights); }

@@ -5,7 +5,7 @@
 namespace ingot::kernels::cpu::baseline {
 
 constexpr std::string_view kId = "baseline", kName = "baseline";
-constexpr int kLanes = 4, kAccumulators = 12, kIntegerRows = 2, kIntegerAccumulators = 8;
+constexpr int kLanes = 4, kAccumulators = 12, kByteRows = 2, kNibbleRows = 2, kIntegerAccumulators = 8;
 
 #include "kernels/cpu/vector/types.inc"
 
@@ -38,6 +38,8 @@ inline Ints load_bytes(const std::byte* from) {
 using Shorts = int16_t __attribute__((vector_size(16)));
 using UnsignedShorts = uint16_t __attribute__((vector_size(16)));
 constexpr int32_t kDotOffset = 0;
+constexpr bool kPartsSigns = false;
+using NibbleSums = Ints;
 
 struct DotWeights {
   Shorts even, odd;

@@ -6,7 +6,7 @@
 namespace ingot::kernels::cpu::neon {
 
 constexpr std::string_view kId = "neon", kName = "NEON";
-constexpr int kIntegerRows = 4, kIntegerAccumulators = 16;
+constexpr int kByteRows = 4, kNibbleRows = 4, kIntegerAccumulators = 16;
 
 #include "kernels/cpu/sets/neon_floats.inc"
 

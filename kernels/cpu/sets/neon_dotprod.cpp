@@ -10,17 +10,16 @@ INGOT_BEGIN_TARGET("arch=armv8.2-a+dotprod")
 namespace ingot::kernels::cpu::neon_dotprod {
 
 constexpr std::string_view kId = "neon-dotprod", kName = "NEON dotprod";
-constexpr int kIntegerRows = 4, kIntegerAccumulators = 16;
+constexpr int kByteRows = 4, kNibbleRows = 4, kIntegerAccumulators = 16;
 
 #include "kernels/cpu/sets/neon_floats.inc"
 
-inline Ints dot(Ints sums, DotWeights weights, Words activations) {
-  return vdotq_s32(sums, weights, bytes_of(activations));
-}
+#include "kernels/cpu/sets/neon_dot.inc"
 
-inline DotWeights prepare_full_dot(Words weights) { return bytes_of(weights); }
-inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
-  return dot(dot(sums, bytes_of(low), early), bytes_of(high), late);
+#define INGOT_WIDE_STEPS
+template <int kBits>
+[[gnu::always_inline]] inline int64_t add_wide_steps(auto& operands, Range words, auto& exact) {
+  return add_by_lane<kBits>(operands, words, exact);
 }
 
 #include "kernels/cpu/vector/kernels.inc"

@@ -1,4 +1,4 @@
-// What the two NEON sets share.
+// What the NEON sets share.
 
 constexpr int kLanes = 4, kAccumulators = 24;
 
@@ -22,6 +22,8 @@ inline Ints load_bytes(const std::byte* from) {
 }
 
 constexpr int32_t kDotOffset = 0;
+constexpr bool kPartsSigns = false;
+using NibbleSums = Ints;
 using DotWeights = int8x16_t;
 
 inline DotWeights prepare_dot(Words weights) { return bytes_of(weights); }

@@ -2,13 +2,7 @@
 
 enum class Scaled { by_row, bytes_by_group, nibbles_by_group };
 
-// Vector `v` of a line in each of some panels.
-template <int kPanels>
-[[gnu::always_inline]] inline Words words_at(const std::byte* const (&panels)[kPanels], int v, int64_t word) {
-  return load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words));
-}
-
-// The same of a group's scales; or, from plane 1, of its zero points.
+// Vector `v` of a group's scales in some panels; or, from plane 1, of its zero points.
 [[gnu::always_inline]] inline Floats group_vector(const Tile& tile, int first_panel, int v, int64_t group, int plane) {
   return load_halves(tile.scales_of(first_panel + v / kPanelVectors, group) +
                      2 * (plane * kPanelRows + v % kPanelVectors * kLanes));
@@ -19,19 +13,34 @@ template <int kRows, int kPanels>
 struct Operands {
   const std::byte* rows[kRows];
   const std::byte* panels[kPanels];
+  int64_t signs;  // how far a code's sign is from its magnitude, in a set that parts them
+  const std::byte* ahead;
+  int64_t ahead_step;
 
-  [[gnu::always_inline]] Operands(const Tile& tile, int first_panel) {
+  [[gnu::always_inline]] Operands(const Tile& tile, int first_panel)
+      : signs(tile.row_bytes / 2),
+        ahead(tile.ahead + first_panel * tile.words * tile.ahead_step),
+        ahead_step(tile.ahead_step) {
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) rows[r] = tile.rows + tile.row(r) * tile.row_bytes;
     INGOT_UNROLL
     for (int p = 0; p < kPanels; ++p) panels[p] = tile.panel(first_panel + p);
   }
 
-  [[gnu::always_inline]] void prefetch(int64_t word) const {
+  // Once for each word.
+  [[gnu::always_inline]] void prefetch(int64_t word) {
     INGOT_UNROLL
-    for (int p = 0; p < kPanels; ++p) prefetch_weights<kRows>(panels[p] + word * 64);
+    for (int p = 0; p < kPanels; ++p) {
+      if constexpr (kRows == 1) prefetch_weights<1>(panels[p] + word * 64);
+      if constexpr (kRows > 1) __builtin_prefetch(std::exchange(ahead, ahead + ahead_step), 0, 2);
+    }
   }
-  [[gnu::always_inline]] Words codes(int r, int64_t word) const { return Words{} + load<uint32_t>(rows[r] + word * 4); }
+  [[gnu::always_inline]] Words weights(int v, int64_t word) const {
+    return load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words));
+  }
+  [[gnu::always_inline]] Words codes(int r, int64_t word, int64_t offset = 0) const {
+    return Words{} + load<uint32_t>(rows[r] + offset + word * 4);
+  }
 };
 
 // f32 activations. A code times its scale is exact, so a weight is rounded at most once.
@@ -40,7 +49,7 @@ void grouped_float_tile(const Tile& tile) {
   constexpr int kPanels = panels_beside(kRows + 3, kAccumulators), kVectors = kPanels * kPanelVectors;
   constexpr int kPerWord = 32 / kBits;
   for (int first = 0; first < tile.panel_count; first += kPanels) {
-    const Operands<kRows, kPanels> operands(tile, first);
+    Operands<kRows, kPanels> operands(tile, first);
     Floats sums[kRows][kVectors] = {};
     for (int64_t group = 0, word = 0; group < tile.blocks; ++group) {
       Floats scales[kVectors], offsets[kVectors];
@@ -56,7 +65,7 @@ void grouped_float_tile(const Tile& tile) {
           const int up = kBits == 8 ? 24 - 8 * i : 28 - i % 4 * 8 - i / 4 * 4;
           INGOT_UNROLL
           for (int v = 0; v < kVectors; ++v) {
-            const Words stored = words_at(operands.panels, v, word) ^ (kBits == 8 ? 0 : 0x88888888U);
+            const Words stored = operands.weights(v, word) ^ (kBits == 8 ? 0 : 0x88888888U);
             const Floats codes = to_floats(reinterpret_cast<Ints>(stored << up) >> (32 - kBits));
             const Floats weights = multiply_add(codes, scales[v], offsets[v]);
             INGOT_UNROLL
@@ -83,46 +92,72 @@ void multiply_groups(const Tile& tile) {
 INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
 #endif
 
-// Adds the products of one word of weights. `prepare` picks among the overloads of dot().
+// These add the products of some words of weights. `prepare` picks among the overloads of dot().
 template <auto prepare, int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void add_bytes(const Operands<kRows, kPanels>& operands, int64_t word,
+[[gnu::always_inline]] inline void add_bytes(Operands<kRows, kPanels>& operands, Range words,
                                              Ints (&exact)[kRows][kVectors]) {
-  decltype(prepare(Words{})) weights[kVectors];
-  INGOT_UNROLL
-  for (int v = 0; v < kVectors; ++v) weights[v] = prepare(words_at(operands.panels, v, word));
-  INGOT_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    const Words activations = operands.codes(r, word);
+#ifdef INGOT_WIDE_STEPS
+  words.begin = add_wide_steps<8>(operands, words, exact);
+#endif
+  for (int64_t word = words.begin; word < words.end; ++word) {
+    operands.prefetch(word);
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) exact[r][v] = dot(exact[r][v], weights[v], activations);
+    for (int v = 0; v < kVectors; ++v) {
+      const auto weights = prepare(operands.weights(v, word));
+      INGOT_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Words seen = operands.codes(r, word);
+        if constexpr (kPartsSigns) {
+          exact[r][v] = dot(exact[r][v], weights ^ operands.codes(r, word, operands.signs), seen);
+        } else {
+          exact[r][v] = dot(exact[r][v], weights, seen);
+        }
+      }
+    }
   }
 }
 
 template <int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void add_nibbles(const Operands<kRows, kPanels>& operands, int64_t word,
+[[gnu::always_inline]] inline void add_nibbles(Operands<kRows, kPanels>& operands, Range words,
                                                Ints (&exact)[kRows][kVectors]) {
-  Words low[kVectors], high[kVectors];
-  INGOT_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    low[v] = words_at(operands.panels, v, word) & 0x0f0f0f0fU;
-    high[v] = words_at(operands.panels, v, word) >> 4 & 0x0f0f0f0fU;
-  }
-  INGOT_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    const Words early = operands.codes(r, 2 * word), late = operands.codes(r, 2 * word + 1);
+#ifdef INGOT_WIDE_STEPS
+  words.begin = add_wide_steps<4>(operands, words, exact);
+#endif
+  constexpr bool kNarrow = !std::is_same_v<NibbleSums, Ints>;
+  for (int64_t word = words.begin; word < words.end;) {
+    NibbleSums sums[kRows][kVectors] = {};
+    const int64_t end = kNarrow ? std::min(word + 4, words.end) : words.end;
+    do {
+      operands.prefetch(word);
+      Words low[kVectors], high[kVectors];
+      INGOT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        low[v] = operands.weights(v, word) & 0x0f0f0f0fU;
+        high[v] = operands.weights(v, word) >> 4 & 0x0f0f0f0fU;
+      }
+      INGOT_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Words early = operands.codes(r, 2 * word), late = operands.codes(r, 2 * word + 1);
+        INGOT_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          if constexpr (kNarrow) sums[r][v] = dot_nibbles(sums[r][v], low[v], high[v], early, late);
+          if constexpr (!kNarrow) exact[r][v] = dot_nibbles(exact[r][v], low[v], high[v], early, late);
+        }
+      }
+    } while (++word < end);
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) exact[r][v] = dot_nibbles(exact[r][v], low[v], high[v], early, late);
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      if constexpr (kNarrow) exact[i / kVectors][i % kVectors] += widened(sums[i / kVectors][i % kVectors]);
+    }
   }
 }
 
-// The sums begin as what pays back weights that are seen `offset` too high.
 template <int kRows, int kVectors>
-[[gnu::always_inline]] inline void begin_block(const Tile& tile, int64_t block, int32_t offset,
-                                               Ints (&exact)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void begin_block(const Tile& tile, int64_t block, Ints (&exact)[kRows][kVectors]) {
   INGOT_UNROLL
   for (int r = 0; r < kRows; ++r) {
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) exact[r][v] = Ints{} - offset * tile.code_sums[tile.row(r) * tile.blocks + block];
+    for (int v = 0; v < kVectors; ++v) exact[r][v] = Ints{} + tile.summaries[tile.row(r) * tile.blocks + block].start;
   }
 }
 
@@ -132,17 +167,15 @@ void integer_tile(const Tile& tile) {
   constexpr int kPanels = panels_beside(kRows, kIntegerAccumulators), kVectors = kPanels * kPanelVectors;
   constexpr bool kNibbles = kScaled == Scaled::nibbles_by_group;
   for (int first = 0; first < tile.panel_count; first += kPanels) {
-    const Operands<kRows, kPanels> operands(tile, first);
+    Operands<kRows, kPanels> operands(tile, first);
     Floats sums[kRows][kVectors] = {};
-    for (int64_t block = 0, word = 0; block < tile.blocks; ++block) {
+    for (int64_t block = 0; block < tile.blocks; ++block) {
       Ints exact[kRows][kVectors];
-      begin_block(tile, block, kNibbles ? 8 : kDotOffset, exact);
-      const int64_t end = std::min(word + tile.block_words, tile.words);
-      do {
-        operands.prefetch(word);
-        if constexpr (kNibbles) add_nibbles(operands, word, exact);
-        if constexpr (!kNibbles) add_bytes<prepare_dot>(operands, word, exact);
-      } while (++word < end);
+      begin_block(tile, block, exact);
+      const Range words{block * tile.block_words, std::min((block + 1) * tile.block_words, tile.words)};
+      if (words.begin >= words.end) __builtin_unreachable();
+      if constexpr (kNibbles) add_nibbles(operands, words, exact);
+      if constexpr (!kNibbles) add_bytes<prepare_dot>(operands, words, exact);
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Floats group_scale = kScaled == Scaled::by_row ? splat(1) : group_vector(tile, first, v, block, 0);
@@ -153,13 +186,13 @@ void integer_tile(const Tile& tile) {
           const Floats zero_point = group_vector(tile, first, v, block, 1);
           INGOT_UNROLL
           for (int r = 0; r < kRows; ++r) {
-            const auto codes = static_cast<float>(-tile.code_sums[tile.row(r) * tile.blocks + block]);
+            const float codes = -tile.summaries[tile.row(r) * tile.blocks + block].sum;
             products[r] = multiply_add(zero_point, splat(codes), products[r]);
           }
         }
         INGOT_UNROLL
         for (int r = 0; r < kRows; ++r) {
-          const Floats scale = splat(tile.scales[tile.row(r) * tile.blocks + block]);
+          const Floats scale = splat(tile.summaries[tile.row(r) * tile.blocks + block].scale);
           sums[r][v] = multiply_add(products[r] * group_scale, scale, sums[r][v]);
         }
       }
@@ -168,12 +201,14 @@ void integer_tile(const Tile& tile) {
   }
 }
 
-// For up to kIntegerRows rows.
+// For up to kByteRows or kNibbleRows rows.
 template <Scaled kScaled>
 void multiply_integers(const Tile& tile) {
+  constexpr int kRows = kScaled == Scaled::nibbles_by_group ? kNibbleRows : kByteRows;
   if (tile.row_count == 1) return integer_tile<kScaled, 1>(tile);
   if (tile.row_count == 2) return integer_tile<kScaled, 2>(tile);
-  integer_tile<kScaled, kIntegerRows>(tile);
+  if (tile.row_count <= 4) return integer_tile<kScaled, std::min(kRows, 4)>(tile);
+  integer_tile<kScaled, kRows>(tile);
 }
 
 // A row that is one block keeps no f32 sums, so its tile is wider. Its codes may be -128.
@@ -181,19 +216,16 @@ template <int kRows>
 void whole_row_tile(const Tile& tile) {
   constexpr int kPanels = panels_beside(kRows, kAccumulators), kVectors = kPanels * kPanelVectors;
   for (int first = 0; first < tile.panel_count; first += kPanels) {
-    const Operands<kRows, kPanels> operands(tile, first);
+    Operands<kRows, kPanels> operands(tile, first);
     Ints exact[kRows][kVectors];
-    begin_block(tile, 0, kDotOffset, exact);
-    int64_t word = 0;
-    do {
-      operands.prefetch(word);
-      add_bytes<prepare_full_dot>(operands, word, exact);
-    } while (++word < tile.words);
+    begin_block(tile, 0, exact);
+    if (tile.words < 1) __builtin_unreachable();
+    add_bytes<prepare_full_dot>(operands, {0, tile.words}, exact);
     Floats sums[kRows][kVectors];
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) {
       INGOT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = to_floats(exact[r][v]) * tile.scales[tile.row(r)];
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = to_floats(exact[r][v]) * tile.summaries[tile.row(r)].scale;
     }
     store_sums(sums, tile.sums + first * kPanelRows, tile.sums_stride);
   }
@@ -201,7 +233,7 @@ void whole_row_tile(const Tile& tile) {
 
 inline void multiply_whole_rows(const Tile& tile) {
   if (tile.row_count == 1) return whole_row_tile<1>(tile);
-  whole_row_tile<kIntegerRows>(tile);
+  whole_row_tile<kByteRows>(tile);
 }
 
 #ifdef INGOT_DOT_TARGET

@@ -1,11 +1,7 @@
 // Everything that is built for each instruction set.
 
 // clang-format off
-#include "kernels/portable/host_dialect.inc"
-#include "kernels/cpu/vector/rows.inc"
-#include "kernels/cpu/vector/tiles.inc"
-#include "kernels/cpu/vector/code_tiles.inc"
-#include "kernels/cpu/vector/matmul.inc"
+#include "kernels/cpu/vector/matmul_kernels.inc"
 #include "kernels/cpu/vector/attention.inc"
 #include "kernels/cpu/vector/product.inc"
 #include "kernels/cpu/vector/window.inc"
@@ -14,7 +10,19 @@
 #include "kernels/cpu/vector/sweeps.inc"
 // clang-format on
 
-const KernelSet kKernels = {
-    kId, kName,         prepare_rows,    multiply, append,      attend,        fill_lane,          attend_densely,
-    multiply_part, slide,           add_rows, write_slice, kLoops.data(), kSweepLoops.data(), reduce_registers,
-    widen_halves,  narrow_to_halves};
+const KernelSet kKernels = {kId,
+                            kName,
+                            {prepare_rows, multiply},
+                            append,
+                            attend,
+                            fill_lane,
+                            attend_densely,
+                            multiply_part,
+                            slide,
+                            add_rows,
+                            write_slice,
+                            kLoops.data(),
+                            kSweepLoops.data(),
+                            reduce_registers,
+                            widen_halves,
+                            narrow_to_halves};

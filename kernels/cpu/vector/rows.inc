@@ -50,27 +50,8 @@ inline uint32_t largest_magnitude(const float* x, int64_t count) {
   return largest;
 }
 
-// Returns the sum of the codes.
-template <class Code>
-int32_t write_codes(const float* __restrict x, int64_t count, uint32_t largest, Code* __restrict codes) {
+inline void write_codes(const float* __restrict x, int64_t count, uint32_t largest, int8_t* __restrict codes) {
   const float factor = code_factor_for(largest);
-  int32_t sum = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-    const auto code = static_cast<int8_t>(as_uint(multiply_add(x[i], factor, 12582912.0F)));
-    codes[i] = code;  // NOLINT(bugprone-signed-char-misuse): a number, not a character
-    sum += code;
-  }
-  return sum;
-}
-
-struct Quantized {
-  float scale;
-  int32_t sum;
-};
-
-template <class Code>
-Quantized quantize(const float* x, int64_t count, Code* codes) {
-  const uint32_t largest = largest_magnitude(x, count);
-  return {scale_for(largest), write_codes(x, count, largest, codes)};
+  // Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+  for (int64_t i = 0; i < count; ++i) codes[i] = static_cast<int8_t>(as_uint(multiply_add(x[i], factor, 12582912.0F)));
 }

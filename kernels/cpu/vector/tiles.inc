@@ -2,7 +2,7 @@
 // lanes. Matmul uses them on weights, and attention on keys.
 
 constexpr int kFloatRows = kAccumulators / kPanelVectors < 6 ? kAccumulators / kPanelVectors : 6;
-constexpr int kTileRows = kFloatRows > kIntegerRows ? kFloatRows : kIntegerRows;
+constexpr int kTileRows = std::max({kFloatRows, kByteRows, kNibbleRows});
 constexpr int kTilePanels = 4;
 
 // As many panels as the registers hold, in a number that divides kTilePanels.
@@ -23,13 +23,14 @@ struct Tile {
   float* sums;  // [row][16 * panel]
   int64_t sums_stride;
   // For int8 activations: [row][block].
-  const float* scales = nullptr;
-  const int32_t* code_sums = nullptr;
+  const BlockSummary* summaries = nullptr;
   int64_t blocks = 0, block_words = 0;
   // For weights in groups, which are then the blocks.
   const std::byte* group_scales = nullptr;
   int64_t group_bytes = 0;  // of one panel's scales for a group
-
+  // A tile of several rows fetches weights that come later: for each line that it reads, `ahead_step` bytes more.
+  const std::byte* ahead = nullptr;
+  int64_t ahead_step = 0;
 
   int64_t row(int index) const { return index < row_count ? index : row_count - 1; }
   const std::byte* scales_of(int index, int64_t group) const {

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,12 +14,19 @@
 namespace ingot::backends {
 namespace {
 
-// The first two numbers in a small file; `absent` for each that isn't there.
-std::pair<int64_t, int64_t> numbers_in(const std::string& path, int64_t absent) {
+// Empty if the file is missing.
+std::string start_of(const std::string& path) {
   char text[64];
   const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const char* end = text + (file < 0 ? 0 : std::max<ssize_t>(::read(file, text, sizeof text), 0));
+  const size_t length = file < 0 ? 0 : std::max<ssize_t>(::read(file, text, sizeof text), 0);
   if (file >= 0) ::close(file);
+  return {text, length};
+}
+
+// The first two numbers in a small file; `absent` for each that isn't there.
+std::pair<int64_t, int64_t> numbers_in(const std::string& path, int64_t absent) {
+  const std::string start = start_of(path);
+  const char *text = start.data(), *end = text + start.size();
   std::pair numbers(absent, absent);
   const char* rest = std::from_chars(text, end, numbers.first).ptr;
   if (rest != text && rest != end) std::from_chars(rest + 1, end, numbers.second);
@@ -33,6 +43,19 @@ std::vector<int> allowed_processors() {
     if (CPU_ISSET(processor, &set)) processors.push_back(processor);
   }
   return processors;
+}
+
+std::string processor_model() {
+  std::string model;
+#if defined(__x86_64__)
+  unsigned signature = 0, ignored[3];
+  __get_cpuid(1, &signature, &ignored[0], &ignored[1], &ignored[2]);
+  model = concat(signature);
+#else
+  for (const int processor : allowed_processors())
+    model += start_of(concat("/sys/devices/system/cpu/cpu", processor, "/regs/identification/midr_el1"));
+#endif
+  return model;
 }
 
 int fast_core_count(const std::vector<int>& processors, const std::string& system) {

@@ -22,7 +22,8 @@ Result<const cpu::KernelSet*> kernels_for(std::string_view instructions) {
     if (instructions.empty() || set->id == instructions) return set;
     known += concat(known.empty() ? "" : ", ", set->id);
   }
-  return error(Code::device_unavailable, "this processor has no instructions '", instructions, "'. It has ", known, ".");
+  return error(Code::device_unavailable, "this processor has no instructions '", instructions, "'. It has ", known,
+               ".");
 }
 
 class CpuDevice : public HostDevice {
@@ -33,6 +34,13 @@ class CpuDevice : public HostDevice {
   int64_t scratch_bytes(const kernels::Step& step) const override {
     return std::visit([](const auto& family) { return cpu::scratch_bytes(family); }, step);
   }
+
+  int choices(const kernels::Step& step) const override {
+    return kernels::matmul_in(step) != nullptr || std::holds_alternative<kernels::ProductStep>(step) ? cpu::kChoices
+                                                                                                     : 1;
+  }
+
+  std::string tuning_key() const override { return concat(info().name, " ", processor_model()); }
 
   bool execute(const kernels::Step& step, std::byte* scratch) override {
     const std::lock_guard turn(mutex_);
@@ -56,7 +64,7 @@ const Backend kCpuBackend = {
     [](int, const DeviceOptions& options) -> Result<std::shared_ptr<Device>> {
       INGOT_ASSIGN(const cpu::KernelSet* set, kernels_for(options.instructions));
       return open_cpu(*set, options.threads > 0 ? options.threads : default_threads());
-},
+    },
 };
 
 }  // namespace ingot::backends

@@ -29,6 +29,16 @@ class GpuDevice : public Device {
     return kernels::dispatch::scratch_bytes(step, context_->adapter.limits);
   }
 
+  int choices(const kernels::Step& step) const override {
+    return kernels::dispatch::choices(step, context_->adapter.limits);
+  }
+
+  std::string tuning_key() const override {
+    int version = 0;
+    if (context_->driver->version(&version) != 0) version = 0;
+    return concat(info().name, " ", context_->adapter.hardware.multiprocessors, " ", version);
+  }
+
   Result<std::unique_ptr<Recording>> record(std::vector<kernels::Step> steps, kernels::Region scratch) override {
     INGOT_ASSIGN(const auto queue, open_queue(nullptr));
     return queue->record(std::move(steps), scratch);

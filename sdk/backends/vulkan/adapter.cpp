@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "shaders/shaders.hpp"
+
 namespace ingot::backends::vulkan {
 namespace {
 
@@ -9,9 +11,10 @@ constexpr uint32_t kArm = 0x13b5, kBroadcom = 0x14e4, kImagination = 0x1010, kMe
 
 struct Quirks {
   bool is_software = false;
-  bool slower_than_its_cpu = false;  // as users have measured Mali and Raspberry Pi GPUs
-  bool cuts_long_loops = false;      // lavapipe ends them after 65,535 iterations, and reports success
-  int64_t submission_cost = 0;       // an estimate of a tenth of a second
+  bool slower_than_its_cpu = false;           // as users have measured Mali and Raspberry Pi GPUs
+  bool matrices_need_subgroups_of_8 = false;  // lavapipe offers them at every size, and crashes at others
+  bool cuts_long_loops = false;               // lavapipe ends them after 65,535 iterations, and reports success
+  int64_t submission_cost = 0;                // an estimate of a tenth of a second
 };
 
 Quirks quirks_of(const VkPhysicalDeviceProperties& device) {
@@ -19,6 +22,7 @@ Quirks quirks_of(const VkPhysicalDeviceProperties& device) {
   const bool mobile = vendor == kArm || vendor == kQualcomm || vendor == kImagination;
   Quirks quirks{.is_software = device.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
                 .slower_than_its_cpu = vendor == kArm || vendor == kBroadcom,
+                .matrices_need_subgroups_of_8 = vendor == kMesa,
                 .cuts_long_loops = vendor == kMesa};
   quirks.submission_cost = vendor == kBroadcom                                         ? 300'000'000
                            : mobile || quirks.is_software                              ? 2'000'000'000
@@ -45,6 +49,32 @@ std::string shortcoming_of(const VkPhysicalDeviceProperties& device) {
   const uint32_t bindings = device.limits.maxPerStageDescriptorStorageBuffers;
   return bindings > kernels::dispatch::kBindings ? ""
                                                  : concat("it has ", bindings, " storage bindings, and 8 are needed");
+}
+
+// The largest shape that multiplies signed bytes exactly, and suits the shader; or zeros.
+std::array<uint32_t, 3> int8_matrix_of([[maybe_unused]] const Instance& vk, [[maybe_unused]] VkPhysicalDevice handle) {
+  std::array<uint32_t, 3> best{};
+#ifdef VK_KHR_cooperative_matrix
+  MatrixFeatures wanted;
+  VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = wanted.chain()};
+  vk.GetPhysicalDeviceFeatures2(handle, &features);
+  const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
+      vk.find("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  uint32_t count = 0;
+  if (!wanted.are_all_on() || list == nullptr || list(handle, &count, nullptr) != VK_SUCCESS) return best;
+  std::vector<VkCooperativeMatrixPropertiesKHR> shapes(count,
+                                                       {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  if (list(handle, &count, shapes.data()) != VK_SUCCESS) return best;
+  for (const VkCooperativeMatrixPropertiesKHR& shape : shapes) {
+    const std::array<uint32_t, 3> sizes = {shape.MSize, shape.NSize, shape.KSize};
+    const bool exact = shape.AType == VK_COMPONENT_TYPE_SINT8_KHR && shape.BType == shape.AType &&
+                       shape.CType == VK_COMPONENT_TYPE_SINT32_KHR && shape.ResultType == shape.CType &&
+                       shape.saturatingAccumulation == 0;
+    const bool fits = std::ranges::all_of(sizes, [](uint32_t size) { return size == 8 || size == 16 || size == 32; });
+    if (exact && fits && shape.scope == VK_SCOPE_SUBGROUP_KHR) best = std::max(best, sizes);
+  }
+#endif
+  return best;
 }
 
 }  // namespace
@@ -76,6 +106,9 @@ Adapter describe_adapter(const Instance& vk, VkPhysicalDevice handle, int index)
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
   VkPhysicalDeviceFeatures2 features{.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                                      .pNext = has(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME) ? &dot : nullptr};
+  VkPhysicalDeviceShaderFloat16Int8FeaturesKHR small{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR, .pNext = features.pNext};
+  if (has(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)) features.pNext = &small;
   vk.GetPhysicalDeviceFeatures2(handle, &features);
   vk.GetPhysicalDeviceMemoryProperties(handle, &adapter.memory);
 
@@ -90,7 +123,12 @@ Adapter describe_adapter(const Instance& vk, VkPhysicalDevice handle, int index)
                     .submission_cost = quirks.submission_cost,
                     .subgroup_arithmetic = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
                                            (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0,
-                    .integer_dot = dot.shaderIntegerDotProduct != 0};
+                    .integer_dot = dot.shaderIntegerDotProduct != 0,
+                    .f16_arithmetic = small.shaderFloat16 != 0};
+  if (shaders::has_matrices() && small.shaderInt8 != 0 && std::ranges::all_of(kMatrixExtensions, has) &&
+      device.limits.maxComputeSharedMemorySize >= 24 << 10 &&
+      (!quirks.matrices_need_subgroups_of_8 || subgroups.subgroupSize == 8))
+    adapter.limits.int8_matrix = int8_matrix_of(vk, handle);
   adapter.queue_family = *family;
   adapter.largest_allocation = static_cast<int64_t>(std::min<uint64_t>(allocation.maxMemoryAllocationSize, kMaxSize));
   const bool unified_memory = quirks.is_software || device.deviceType == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;

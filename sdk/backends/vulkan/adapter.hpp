@@ -18,6 +18,37 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
 };
 
+// What the shader with cooperative matrices needs, beside 8-bit integers.
+constexpr const char* kMatrixExtensions[] = {"VK_KHR_cooperative_matrix", "VK_KHR_vulkan_memory_model",
+                                             "VK_EXT_subgroup_size_control"};
+
+#ifdef VK_KHR_cooperative_matrix
+// Its features: on, until a query overwrites them.
+class MatrixFeatures {
+ public:
+  void* chain(void* rest = nullptr) {
+    subgroups_.pNext = rest;
+    model_.pNext = &subgroups_;
+    matrices_.pNext = &model_;
+    return &matrices_;
+  }
+  bool are_all_on() const {
+    return (matrices_.cooperativeMatrix & model_.vulkanMemoryModel & model_.vulkanMemoryModelDeviceScope &
+            subgroups_.computeFullSubgroups) != 0;
+  }
+
+ private:
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrices_{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, .cooperativeMatrix = VK_TRUE};
+  VkPhysicalDeviceVulkanMemoryModelFeatures model_{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_MEMORY_MODEL_FEATURES,
+      .vulkanMemoryModel = VK_TRUE,
+      .vulkanMemoryModelDeviceScope = VK_TRUE};
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups_{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, .computeFullSubgroups = VK_TRUE};
+};
+#endif
+
 Adapter describe_adapter(const Instance& vk, VkPhysicalDevice handle, int index);
 
 }  // namespace ingot::backends::vulkan

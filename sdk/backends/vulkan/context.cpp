@@ -29,16 +29,34 @@ Result<std::unique_ptr<Context>> Context::create(std::unique_ptr<Instance> insta
   std::vector<const char*> extensions;
   if (adapter.limits.integer_dot) extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
   if (adapter.import_alignment != 0) extensions.push_back(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME);
-  const VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot{
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR,
       .shaderIntegerDotProduct = VK_TRUE};
+  void* features = adapter.limits.integer_dot ? &dot : nullptr;
+  const bool matrices = adapter.limits.int8_matrix[0] != 0;
+  VkPhysicalDeviceShaderFloat16Int8FeaturesKHR small{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR,
+      .pNext = features,
+      .shaderFloat16 = adapter.limits.f16_arithmetic ? VK_TRUE : VK_FALSE,
+      .shaderInt8 = matrices ? VK_TRUE : VK_FALSE};
+  if (adapter.limits.f16_arithmetic || matrices) {
+    extensions.push_back(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME);
+    features = &small;
+  }
+#ifdef VK_KHR_cooperative_matrix
+  MatrixFeatures for_matrices;
+  if (matrices) {
+    extensions.insert(extensions.end(), std::begin(kMatrixExtensions), std::end(kMatrixExtensions));
+    features = for_matrices.chain(features);
+  }
+#endif
   const float priority = 0.5F;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = adapter.queue_family,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                .pNext = adapter.limits.integer_dot ? &dot : nullptr,
+                                .pNext = features,
                                 .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &queue,
                                 .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),

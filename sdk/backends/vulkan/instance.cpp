@@ -36,6 +36,7 @@ Result<std::unique_ptr<Instance>> Instance::create() {
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return error(Code::device_unavailable, "no Vulkan driver is installed");
   INGOT_TRY(check(result, "starting"));
   instance->handle_ = handle;
+  instance->find_ = find;
 
   bool complete = true;
 #define INGOT_FIND(name)                                                     \

@@ -53,12 +53,16 @@ class Instance {
     return enumerate<VkPhysicalDevice>(EnumeratePhysicalDevices, handle_);
   }
 
+  // An extension's function, or null.
+  PFN_vkVoidFunction find(const char* name) const { return find_(handle_, name); }
+
 #define INGOT_DECLARE(name) PFN_vk##name name = nullptr;
   INGOT_VULKAN_FUNCTIONS(INGOT_DECLARE)
 #undef INGOT_DECLARE
 
  private:
   void* library_ = nullptr;
+  PFN_vkGetInstanceProcAddr find_ = nullptr;
   VkInstance handle_ = VK_NULL_HANDLE;
 };
 

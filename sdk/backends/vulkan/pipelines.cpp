@@ -1,44 +1,14 @@
 #include "sdk/backends/vulkan/pipelines.hpp"
 
-#include <cstring>
-#include <filesystem>
-
-#include "model_format/container.hpp"
-#include "model_format/mapped_file.hpp"
-#include "model_format/output_file.hpp"
+#include "kernels/dispatch/parameters.hpp"
+#include "sdk/backends/cache_file.hpp"
 #include "shaders/shaders.hpp"
 
 namespace ingot::backends::vulkan {
-namespace {
-
-// A cache file is this checksum, and then the driver's data. Drivers have crashed on damaged data.
-uint64_t checksum_of(std::span<const std::byte> data) {
-  format::Checksum checksum;
-  checksum.add(data);
-  return checksum.value();
-}
-
-std::span<const std::byte> data_if_whole(const MappedFile& file) {
-  uint64_t stored = 0;
-  if (file.bytes().size() <= sizeof stored) return {};
-  std::memcpy(&stored, file.bytes().data(), sizeof stored);
-  const std::span<const std::byte> data = file.bytes().subspan(sizeof stored);
-  return checksum_of(data) == stored ? data : std::span<const std::byte>();
-}
-
-Status write_cache(const std::string& path, std::span<const std::byte> data) {
-  const uint64_t checksum = checksum_of(data);
-  INGOT_ASSIGN(const auto file, OutputFile::create(path));
-  INGOT_TRY(file->append(std::as_bytes(std::span(&checksum, 1))));
-  INGOT_TRY(file->append(data));
-  return file->commit();
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Pipelines>> Pipelines::create(Context& context, const std::string& cache_folder) {
   auto pipelines = std::make_unique<Pipelines>(context);
-  pipelines->cache_folder_ = cache_folder;
+
   if (!cache_folder.empty())
     pipelines->cache_path_ = concat(cache_folder, "/vulkan-", context.adapter.cache_key, ".cache");
   INGOT_TRY(pipelines->create_layouts());
@@ -72,18 +42,18 @@ Status Pipelines::create_cache() {
     saved_bytes_ = data.size();
     return cache_.create(context_, context_.vk->CreatePipelineCache, context_.vk->DestroyPipelineCache, info);
   };
-  const auto file = MappedFile::open(cache_path_);
-  if (file.ok() && create_from(data_if_whole(**file)) == VK_SUCCESS) return {};
+  if (create_from(read_cache_file(cache_path_)) == VK_SUCCESS) return {};
   return check(create_from({}), "opening the device");
 }
 
-Result<VkPipeline> Pipelines::get(const kernels::dispatch::Dispatch& dispatch) {
+Result<Pipeline> Pipelines::get(const kernels::dispatch::Dispatch& dispatch) {
   const Instance& vk = *context_.vk;
   const std::lock_guard lock(mutex_);
-  Owned<VkPipeline>& pipeline = pipelines_[{dispatch.kernel, dispatch.variant}];
-  if (*pipeline != VK_NULL_HANDLE) return *pipeline;
+  auto& [pipeline, written] = pipelines_[{dispatch.kernel, dispatch.variant}];
+  if (*pipeline != VK_NULL_HANDLE) return Pipeline{*pipeline, written};
 
-  const std::vector<uint32_t> spirv = shaders::spirv_for(dispatch.kernel, context_.adapter.limits);
+  const std::vector<uint32_t> spirv = shaders::spirv_for(dispatch, context_.adapter.limits);
+  written = shaders::written_bindings(spirv);
   const VkShaderModuleCreateInfo code{
       .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = 4 * spirv.size(), .pCode = spirv.data()};
   Owned<VkShaderModule> module;
@@ -93,19 +63,23 @@ Result<VkPipeline> Pipelines::get(const kernels::dispatch::Dispatch& dispatch) {
   for (uint32_t i = 0; i < dispatch.variant.size(); ++i) entries.push_back({i, 4 * i, 4});
   const VkSpecializationInfo variant{static_cast<uint32_t>(entries.size()), entries.data(), 4 * entries.size(),
                                      dispatch.variant.data()};
-  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-                                         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                                                   .module = *module,
-                                                   .pName = "main",
-                                                   .pSpecializationInfo = &variant},
-                                         .layout = *layout_};
+  const bool full_subgroups =
+      dispatch.kernel == kernels::dispatch::Kernel::matmul && dispatch.variant[4] == kernels::dispatch::kInMatrices;
+  const VkComputePipelineCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .flags = full_subgroups ? uint32_t{VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT} : 0,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                .module = *module,
+                .pName = "main",
+                .pSpecializationInfo = &variant},
+      .layout = *layout_};
   const auto create = [&](VkDevice device, auto... rest) {
     return vk.CreateComputePipelines(device, *cache_, 1, rest...);
   };
   INGOT_TRY(check(pipeline.create(context_, create, vk.DestroyPipeline, info), "compiling a shader"));
   has_new_pipelines_ = true;
-  return *pipeline;
+  return Pipeline{*pipeline, written};
 }
 
 void Pipelines::save() {
@@ -117,9 +91,7 @@ void Pipelines::save() {
     return;
   std::vector<std::byte> data(bytes);
   if (context_.vk->GetPipelineCacheData(context_.device, *cache_, &bytes, data.data()) != VK_SUCCESS) return;
-  std::error_code ignored;
-  std::filesystem::create_directories(cache_folder_, ignored);
-  if (write_cache(cache_path_, std::span(data).first(bytes)).ok()) saved_bytes_ = bytes;
+  if (write_cache_file(cache_path_, std::span(data).first(bytes)).ok()) saved_bytes_ = bytes;
 }
 
 }  // namespace ingot::backends::vulkan

@@ -9,6 +9,11 @@ namespace ingot::backends::vulkan {
 
 constexpr uint32_t kErrorBinding = kernels::dispatch::kBindings, kParameterBinding = kErrorBinding + 1;
 
+struct Pipeline {
+  VkPipeline handle;
+  uint32_t written_bindings;  // a bit each
+};
+
 // Any number of threads may use it at once.
 class Pipelines {
  public:
@@ -20,22 +25,27 @@ class Pipelines {
   VkDescriptorSetLayout set_layout() const { return *set_layout_; }
   VkPipelineLayout layout() const { return *layout_; }
 
-  Result<VkPipeline> get(const kernels::dispatch::Dispatch& dispatch);
+  Result<Pipeline> get(const kernels::dispatch::Dispatch& dispatch);
 
   // Writes the cache, if it has grown.
   void save();
 
  private:
+  struct Compiled {
+    Owned<VkPipeline> pipeline;
+    uint32_t written_bindings = 0;
+  };
+
   Status create_layouts();
   Status create_cache();
 
   Context& context_;
-  std::string cache_folder_, cache_path_;
+  std::string cache_path_;
   Owned<VkDescriptorSetLayout> set_layout_;
   Owned<VkPipelineLayout> layout_;
   Owned<VkPipelineCache> cache_;
   std::mutex mutex_;
-  std::map<std::pair<kernels::dispatch::Kernel, std::vector<uint32_t>>, Owned<VkPipeline>> pipelines_;
+  std::map<std::pair<kernels::dispatch::Kernel, std::vector<uint32_t>>, Compiled> pipelines_;
   size_t saved_bytes_ = 0;
   bool has_new_pipelines_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "kernels/dispatch/overlap.hpp"
 #include "sdk/backends/error_word.hpp"
 #include "sdk/backends/vulkan/buffer.hpp"
 
@@ -11,11 +12,15 @@ namespace {
 constexpr int64_t kMostGroups = 65535;  // along one axis of a grid, on every device
 constexpr int64_t kLaunchBytes = 16;    // of the Launch in front of a kernel's parameters
 
+// Dispatches that may run at once each have their own error word, and something for absent operands to point at.
+constexpr int64_t kSeatBytes = 2 * kTensorAlignment, kSeats = kernels::dispatch::Overlap::kMost;
+
 struct Planned {
   kernels::dispatch::Dispatch dispatch;
   uint32_t step;
   int64_t block_offset;
   VkPipeline pipeline;
+  int seat;  // 0 follows a barrier
   VkDescriptorSet set = VK_NULL_HANDLE;
 
   int64_t block_bytes() const { return round_up(kLaunchBytes + std::ssize(dispatch.parameters), 16); }
@@ -32,13 +37,15 @@ class CommandRecording : public Recording {
 
   Status record(const std::vector<kernels::Step>& steps, const kernels::Region& scratch) {
     std::vector<Planned> planned;
-    int64_t bytes = 2 * kTensorAlignment;  // the error word, and something for absent operands to point at
+    kernels::dispatch::Overlap overlap;
+    int64_t bytes = kSeats * kSeatBytes;
     for (uint32_t step = 0; step < steps.size(); ++step) {
       INGOT_ASSIGN(auto dispatches, plan(steps[step], scratch, context_.adapter.limits)
                                         .at("step ", step, " can't run on ", context_.adapter.info.id));
       for (kernels::dispatch::Dispatch& dispatch : dispatches) {
-        INGOT_ASSIGN(VkPipeline pipeline, pipelines_.get(dispatch));
-        planned.push_back({std::move(dispatch), step, bytes, pipeline});
+        INGOT_ASSIGN(const Pipeline pipeline, pipelines_.get(dispatch));
+        const int seat = overlap.add(dispatch, pipeline.written_bindings);
+        planned.push_back({std::move(dispatch), step, bytes, pipeline.handle, seat});
         bytes += round_up(planned.back().block_bytes(), kTensorAlignment);
       }
     }
@@ -58,19 +65,21 @@ class CommandRecording : public Recording {
   }
 
   Status run(const std::atomic<bool>& cancel, RunReport& report) override {
-    uint32_t error_word = 0;
-    std::memcpy(blocks_->host, &error_word, sizeof error_word);
+    for (int seat = 0; seat < kSeats; ++seat) error_word(seat) = 0;
     report = {.dispatches = dispatches_};
     for (; report.submissions < commands_.size(); ++report.submissions) {
       if (cancel.load(std::memory_order_relaxed)) return cancelled();
       INGOT_TRY(commands_.run(report.submissions));
     }
-    std::memcpy(&error_word, blocks_->host, sizeof error_word);
-    read_error_word(error_word, report);
+    uint32_t worst = 0;
+    for (int seat = 0; seat < kSeats; ++seat) worst = std::max(worst, error_word(seat));
+    read_error_word(worst, report);
     return {};
   }
 
  private:
+  uint32_t& error_word(int seat) const { return *reinterpret_cast<uint32_t*>(blocks_->host + seat * kSeatBytes); }
+
   // Writes each dispatch's parameter block and descriptor set.
   Status describe(std::vector<Planned>& planned) {
     const Instance& vk = *context_.vk;
@@ -97,10 +106,11 @@ class CommandRecording : public Recording {
       INGOT_TRY(check(vk.AllocateDescriptorSets(context_.device, &allocation, &item.set), "recording"));
       VkDescriptorBufferInfo buffers[kParameterBinding + 1];
       for (uint32_t i = 0; i < kErrorBinding; ++i) {
-        buffers[i] = descriptor_of(item.dispatch.bindings[i] ? item.dispatch.bindings[i]
-                                                             : kernels::Region{blocks_.get(), kTensorAlignment, 16});
+        buffers[i] = descriptor_of(item.dispatch.bindings[i]
+                                       ? item.dispatch.bindings[i]
+                                       : kernels::Region{blocks_.get(), item.seat * kSeatBytes + kTensorAlignment, 16});
       }
-      buffers[kErrorBinding] = descriptor_of({blocks_.get(), 0, 4});
+      buffers[kErrorBinding] = descriptor_of({blocks_.get(), item.seat * kSeatBytes, 4});
       buffers[kParameterBinding] = descriptor_of({blocks_.get(), item.block_offset, item.block_bytes()});
       VkWriteDescriptorSet writes[kParameterBinding + 1];
       for (uint32_t i = 0; i <= kParameterBinding; ++i) {
@@ -119,7 +129,7 @@ class CommandRecording : public Recording {
   void write(VkCommandBuffer commands, std::span<const Planned> planned) const {
     const Instance& vk = *context_.vk;
     for (const Planned& item : planned) {
-      if (&item != planned.data()) commands_.barrier(commands);
+      if (item.seat == 0 && &item != planned.data()) commands_.barrier(commands);
       const int64_t height = ceil_div(item.dispatch.groups, kMostGroups);
       vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, item.pipeline);
       vk.CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.layout(), 0, 1, &item.set, 0,

@@ -28,6 +28,17 @@ class VulkanDevice : public Device {
     return kernels::dispatch::scratch_bytes(step, context_->adapter.limits);
   }
 
+  int choices(const kernels::Step& step) const override {
+    return kernels::dispatch::choices(step, context_->adapter.limits);
+  }
+
+  std::string tuning_key() const override {
+    const kernels::dispatch::Limits& limits = context_->adapter.limits;
+    return concat(context_->adapter.cache_key, " ", limits.int8_matrix[0], limits.f16_arithmetic ? " f16" : "");
+  }
+
+  bool has_f16_arithmetic() const override { return context_->adapter.limits.f16_arithmetic; }
+
   Result<std::unique_ptr<Recording>> record(std::vector<kernels::Step> steps, kernels::Region scratch) override {
     return record_steps(*context_, *pipelines_, steps, scratch);
   }
@@ -59,6 +70,7 @@ Result<std::shared_ptr<Device>> open_vulkan(int index, const DeviceOptions& opti
   vulkan::Adapter adapter = describe_adapter(*instance, handles[index], index);
   if (!adapter.info.available)
     return error(Code::device_unavailable, adapter.info.id, " is not available: ", adapter.info.reason);
+  if (!options.f16_arithmetic) adapter.limits.f16_arithmetic = false;
   if (options.lower_limits) options.lower_limits(adapter.limits);
   if (options.copy_weights) adapter.import_alignment = 0;
   INGOT_ASSIGN(auto context, vulkan::Context::create(std::move(instance), std::move(adapter)));

@@ -85,16 +85,19 @@ typedef struct ingot_communicator {
 typedef struct ingot_device_options {
   size_t size;
   int32_t threads;             /* for the CPU; default: the fast cores that this process may use */
-  const char* cache_directory; /* where compiled pipelines are kept between runs; default: nowhere */
+  const char* cache_directory; /* where pipelines and tuning are kept between runs; default: nowhere */
   int no_graphs;               /* CUDA and ROCm launch kernels one by one, and never capture a graph */
   int copy_weights;            /* a GPU copies the weights, even where it could read the mapped file in place */
   /* Makes the device one rank of a sharded model. It is copied, and `user` must outlive the device's executors. All
    * ranks create and run their executors in one order, one at a time, with the same inputs. */
   const ingot_communicator* communicator;
   int32_t timeout_ms; /* how long NCCL or RCCL waits for another rank; default: a minute */
-  /* The CPU's kernels: "avx512-vnni", "avx512", "avx2" or "baseline"; "neon-i8mm", "neon-dotprod" or "neon". It fails if
-   * the processor lacks them. Default: the best that it has. */
+  /* The CPU's kernels: "avx512-vnni", "avx512", "avx2" or "baseline"; "neon-i8mm", "neon-dotprod" or "neon". It fails
+   * if the processor lacks them. Default: the best that it has. */
   const char* instructions;
+  /* Lets a Vulkan device that can do so multiply int8 codes in f16, which rounds. It is for GPUs that have no integer
+   * dot product. Floats, and codes whose scales are static, are never multiplied so. */
+  int f16_arithmetic;
 } ingot_device_options;
 
 /* `id` is "auto" (or NULL), "cpu", "reference", or "cuda", "rocm" or "vulkan" with an optional ":N". A device that is
@@ -186,6 +189,9 @@ typedef struct ingot_executor_options {
    * non-blocking one of its own. */
   void* stream;
   int time_steps; /* fills ingot_step's `ns`. Each step then runs and is waited for on its own, which slows a GPU */
+  /* A run at new sizes first times the variants of its kernels, which allocates and may take seconds. The fastest serve
+   * all later executors on the device, and through its cache_directory later processes too, which need not set this. */
+  int tune;
 } ingot_executor_options;
 
 INGOT_API ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device,

@@ -1,0 +1,74 @@
+// Matmul on 64-bit ARM with the int8 matrix instructions: Cortex-A510, A710, X2 and later. See neon_dotprod.cpp on
+// flags.
+#include <arm_neon.h>
+
+#include "kernels/cpu/kernel_set.hpp"
+
+#ifndef __clang__
+INGOT_BEGIN_TARGET("arch=armv8.2-a+dotprod+i8mm")
+#endif
+namespace ingot::kernels::cpu::neon_i8mm {
+
+constexpr int kByteRows = 6, kNibbleRows = 6, kIntegerAccumulators = 24;
+
+// clang-format off
+#include "kernels/cpu/sets/neon_floats.inc"
+#include "kernels/cpu/sets/neon_dot.inc"
+// clang-format on
+
+// Two rows of two outputs and of the next two become four outputs of each row; and the reverse.
+[[gnu::always_inline]] inline void swap_halves(Ints& first, Ints& second) {
+  const Ints fronts = vcombine_s32(vget_low_s32(first), vget_low_s32(second));
+  second = vcombine_s32(vget_high_s32(first), vget_high_s32(second));
+  first = fronts;
+}
+
+// One instruction multiplies two rows by two outputs over eight depths. The weights are paired on the way.
+#define INGOT_WIDE_STEPS
+template <int kBits, int kRows, int kVectors>
+[[gnu::always_inline]] inline int64_t add_wide_steps(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
+  if constexpr (kRows == 1) {
+    return add_by_lane<kBits>(operands, words, exact);
+  } else {
+    constexpr int kWords = kBits / 4, kPairs = kRows / 2;
+    INGOT_UNROLL
+    for (int i = 0; i < kPairs * kVectors; ++i)
+      swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
+    int64_t word = words.begin;
+    for (; word + kWords <= words.end; word += kWords) {
+      int8x16_t codes[kPairs];
+      INGOT_UNROLL
+      for (int pair = 0; pair < kPairs; ++pair) {
+        codes[pair] = vcombine_s8(load<int8x8_t>(operands.rows[2 * pair] + word * (32 / kBits)),
+                                  load<int8x8_t>(operands.rows[2 * pair + 1] + word * (32 / kBits)));
+      }
+      INGOT_UNROLL
+      for (int i = 0; i < kWords; ++i) operands.prefetch(word + i);
+      INGOT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const Ints early = vreinterpretq_s32_s8(four_depths<kBits>(operands, v, word, 0)),
+                   late = vreinterpretq_s32_s8(four_depths<kBits>(operands, v, word, 1));
+        INGOT_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          const int8x16_t weights = vreinterpretq_s8_s32(half == 0 ? vzip1q_s32(early, late) : vzip2q_s32(early, late));
+          INGOT_UNROLL
+          for (int pair = 0; pair < kPairs; ++pair)
+            exact[2 * pair + half][v] = vmmlaq_s32(exact[2 * pair + half][v], codes[pair], weights);
+        }
+      }
+    }
+    INGOT_UNROLL
+    for (int i = 0; i < kPairs * kVectors; ++i)
+      swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
+    return word;
+  }
+}
+
+#include "kernels/cpu/vector/matmul_kernels.inc"
+
+const MatMulKernels kMatMul = {prepare_rows, multiply};
+
+}  // namespace ingot::kernels::cpu::neon_i8mm
+#ifndef __clang__
+INGOT_END_TARGET
+#endif

@@ -1,0 +1,9 @@
+// The MatMulKernels, with what they need.
+
+// clang-format off
+#include "kernels/portable/host_dialect.inc"
+#include "kernels/cpu/vector/rows.inc"
+#include "kernels/cpu/vector/tiles.inc"
+#include "kernels/cpu/vector/code_tiles.inc"
+#include "kernels/cpu/vector/matmul.inc"
+// clang-format on

@@ -1,0 +1,34 @@
+// What timing found on one device: for each kind of step, which of the device's ways to run it is fastest.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "model_format/status.hpp"
+
+namespace ingot::backends {
+
+// Any number of threads may use it at once. A kind is a hash of a step's sizes and types.
+class Tuning {
+ public:
+  // Reads what an earlier process kept for `key`. A file that is stale, damaged or missing counts as empty.
+  void open(const std::string& folder, const std::string& key);
+
+  bool empty() const;
+  int choice_for(uint64_t kind) const;  // 0 if it was never timed
+  bool is_fresh(uint64_t kind) const;   // timed since it was opened
+
+  // Also writes the file, if there is a folder, with what other processes have added to it.
+  Status keep(const std::map<uint64_t, int>& choices);
+
+ private:
+  void read();
+
+  mutable std::mutex mutex_;
+  std::string path_;
+  uint64_t key_ = 0;
+  std::map<uint64_t, int> stored_, fresh_;
+};
+
+}  // namespace ingot::backends

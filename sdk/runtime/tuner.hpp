@@ -1,0 +1,15 @@
+// Picks each step's variant, by what was timed on the device.
+#pragma once
+
+#include "sdk/backends/device.hpp"
+
+namespace ingot::runtime {
+
+// Times every choice for each kind of step that hasn't been timed since the device was opened, and keeps the winners.
+// The steps write to a buffer of the tuner's own, so only `scratch` is disturbed.
+Status tune(const std::vector<kernels::Step>& steps, backends::Device& device, backends::Queue& queue,
+            const kernels::Region& scratch, const std::atomic<bool>& cancel);
+
+void apply_tuning(std::vector<kernels::Step>& steps, backends::Device& device);
+
+}  // namespace ingot::runtime
