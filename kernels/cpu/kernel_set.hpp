@@ -153,3 +153,4 @@ extern const MatMulKernels kMatMul;
 #define INGOT_INDEPENDENT INGOT_PRAGMA(GCC ivdep)
 #endif
 #define INGOT_UNROLL INGOT_PRAGMA(GCC unroll 16)
+#define INGOT_INLINE __attribute__((always_inline))  // of a lambda

@@ -50,10 +50,16 @@ inline Ints widened(NibbleSums pairs) {
   return reinterpret_cast<Ints>(_mm256_madd_epi16(reinterpret_cast<__m256i>(pairs), _mm256_set1_epi16(1)));
 }
 
-inline Ints dot(Ints sums, Words weights, Words magnitudes) { return sums + widened(pairs_of(magnitudes, weights)); }
+// Else GCC does all of an unrolled loop's multiplies first, and spills them.
+template <class Vector>
+[[gnu::always_inline]] inline Vector in_order(Vector sums) {
+  asm volatile("" : "+x"(sums));
+  return sums;
+}
 
-inline NibbleSums dot_nibbles(NibbleSums sums, Words low, Words high, Words early, Words late) {
-  return sums + pairs_of(low, early) + pairs_of(high, late);
+inline Ints dot(Ints sums, Words weights, Words magnitudes) { return in_order(sums + widened(pairs_of(magnitudes, weights))); }
+
+inline NibbleSums dot_nibbles(NibbleSums sums, Words nibbles, Words codes) { return in_order(sums + pairs_of(nibbles, codes));
 }
 
 #include "kernels/cpu/vector/kernels.inc"

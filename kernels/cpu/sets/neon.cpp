@@ -6,7 +6,7 @@
 namespace ingot::kernels::cpu::neon {
 
 constexpr std::string_view kId = "neon", kName = "NEON";
-constexpr int kByteRows = 4, kNibbleRows = 4, kIntegerAccumulators = 16;
+constexpr int kByteRows = 4, kNibbleRows = 2, kIntegerAccumulators = 8;
 
 #include "kernels/cpu/sets/neon_floats.inc"
 
@@ -27,11 +27,14 @@ inline Ints dot(Ints sums, FullWeights weights, Words activations) {
                            vpaddlq_s16(vmull_high_s8(weights.bytes, x)));
 }
 
-inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
-  const int8x16_t a = bytes_of(low), b = bytes_of(high), x = bytes_of(early), y = bytes_of(late);
-  const int16x8_t front = vmlal_s8(vmull_s8(vget_low_s8(a), vget_low_s8(x)), vget_low_s8(b), vget_low_s8(y));
-  return vpadalq_s16(sums, vpaddq_s16(front, vmlal_high_s8(vmull_high_s8(a, x), b, y)));
+struct NibbleSums {
+  int16x8_t front, back;
+};
+inline NibbleSums dot_nibbles(NibbleSums sums, Words nibbles, Words codes) {
+  const int8x16_t w = bytes_of(nibbles), x = bytes_of(codes);
+  return {vmlal_s8(sums.front, vget_low_s8(w), vget_low_s8(x)), vmlal_high_s8(sums.back, w, x)};
 }
+inline Ints widened(NibbleSums sums) { return vpaddlq_s16(vpaddq_s16(sums.front, sums.back)); }
 
 #include "kernels/cpu/vector/kernels.inc"
 

@@ -1,13 +1,7 @@
 // What the NEON sets with dot-product instructions share.
 
-inline Ints dot(Ints sums, DotWeights weights, Words activations) {
-  return vdotq_s32(sums, weights, bytes_of(activations));
-}
-
+using NibbleSums = Ints;
 inline DotWeights prepare_full_dot(Words weights) { return bytes_of(weights); }
-inline Ints dot_nibbles(Ints sums, Words low, Words high, Words early, Words late) {
-  return dot(dot(sums, bytes_of(low), early), bytes_of(high), late);
-}
 
 // The weights of depths [4 * index, 4 * index + 4), counted from `word`.
 template <int kBits>
@@ -31,16 +25,15 @@ template <int kBits, int kLane, int kRows, int kVectors>
 
 // One load brings 16 codes of a row, and each instruction names the four that it wants.
 template <int kBits, int kRows, int kVectors>
-[[gnu::always_inline]] inline int64_t add_by_lane(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
-  constexpr int kWords = kBits / 2;
-  int64_t word = words.begin;
-  for (; word + kWords <= words.end; word += kWords) {
-    int8x16_t codes[kRows];
+[[gnu::always_inline]] inline void add_by_lane(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
+  do {
+    operands.prefetch(words.begin);
     INGOT_UNROLL
-    for (int r = 0; r < kRows; ++r) codes[r] = load<int8x16_t>(operands.rows[r] + word * (32 / kBits));
-    INGOT_UNROLL
-    for (int i = 0; i < kWords; ++i) operands.prefetch(word + i);
-    add_lane<kBits, 0>(operands, word, codes, exact);
-  }
-  return word;
+    for (int i = 0; i < kStepWords; i += kBits / 2) {
+      int8x16_t codes[kRows];
+      INGOT_UNROLL
+      for (int r = 0; r < kRows; ++r) codes[r] = load<int8x16_t>(operands.rows[r] + (words.begin + i) * (32 / kBits));
+      add_lane<kBits, 0>(operands, words.begin + i, codes, exact);
+    }
+  } while ((words.begin += kStepWords) < words.end);
 }

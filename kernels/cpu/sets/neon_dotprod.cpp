@@ -16,10 +16,10 @@ constexpr int kByteRows = 4, kNibbleRows = 4, kIntegerAccumulators = 16;
 
 #include "kernels/cpu/sets/neon_dot.inc"
 
-#define INGOT_WIDE_STEPS
+#define INGOT_OWN_STEPS
 template <int kBits>
-[[gnu::always_inline]] inline int64_t add_wide_steps(auto& operands, Range words, auto& exact) {
-  return add_by_lane<kBits>(operands, words, exact);
+[[gnu::always_inline]] inline void add_steps(auto& operands, Range words, auto& exact) {
+  add_by_lane<kBits>(operands, words, exact);
 }
 
 #include "kernels/cpu/vector/kernels.inc"

@@ -23,7 +23,7 @@ inline Ints load_bytes(const std::byte* from) {
 
 constexpr int32_t kDotOffset = 0;
 constexpr bool kPartsSigns = false;
-using NibbleSums = Ints;
+
 using DotWeights = int8x16_t;
 
 inline DotWeights prepare_dot(Words weights) { return bytes_of(weights); }

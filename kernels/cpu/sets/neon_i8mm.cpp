@@ -24,26 +24,26 @@ constexpr int kByteRows = 6, kNibbleRows = 6, kIntegerAccumulators = 24;
 }
 
 // One instruction multiplies two rows by two outputs over eight depths. The weights are paired on the way.
-#define INGOT_WIDE_STEPS
+#define INGOT_OWN_STEPS
 template <int kBits, int kRows, int kVectors>
-[[gnu::always_inline]] inline int64_t add_wide_steps(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void add_steps(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
   if constexpr (kRows == 1) {
-    return add_by_lane<kBits>(operands, words, exact);
+    add_by_lane<kBits>(operands, words, exact);
   } else {
     constexpr int kWords = kBits / 4, kPairs = kRows / 2;
     INGOT_UNROLL
     for (int i = 0; i < kPairs * kVectors; ++i)
       swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
-    int64_t word = words.begin;
-    for (; word + kWords <= words.end; word += kWords) {
+    if (words.begin >= words.end) __builtin_unreachable();
+for (int64_t word = words.begin; word < words.end; word += kWords) {
+if (word % kStepWords == 0) operands.prefetch(word);
       int8x16_t codes[kPairs];
       INGOT_UNROLL
       for (int pair = 0; pair < kPairs; ++pair) {
         codes[pair] = vcombine_s8(load<int8x8_t>(operands.rows[2 * pair] + word * (32 / kBits)),
                                   load<int8x8_t>(operands.rows[2 * pair + 1] + word * (32 / kBits)));
       }
-      INGOT_UNROLL
-      for (int i = 0; i < kWords; ++i) operands.prefetch(word + i);
+      
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Ints early = vreinterpretq_s32_s8(four_depths<kBits>(operands, v, word, 0)),
@@ -60,7 +60,7 @@ template <int kBits, int kRows, int kVectors>
     INGOT_UNROLL
     for (int i = 0; i < kPairs * kVectors; ++i)
       swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
-    return word;
+    
   }
 }
 

@@ -2,17 +2,14 @@
 
 enum class Scaled { by_row, bytes_by_group, nibbles_by_group };
 
-// Vector `v` of a group's scales in some panels; or, from plane 1, of its zero points.
-[[gnu::always_inline]] inline Floats group_vector(const Tile& tile, int first_panel, int v, int64_t group, int plane) {
-  return load_halves(tile.scales_of(first_panel + v / kPanelVectors, group) +
-                     2 * (plane * kPanelRows + v % kPanelVectors * kLanes));
-}
+// Sums of 16 bits hold one step of nibbles, so there a step counts as a block.
+constexpr bool kNarrowNibbles = !std::is_same_v<NibbleSums, Ints>;
 
 // Where a tile's rows begin, and kPanels of its panels.
 template <int kRows, int kPanels>
 struct Operands {
   const std::byte* rows[kRows];
-  const std::byte* panels[kPanels];
+  const std::byte *panels[kPanels], *scales[kPanels];
   int64_t signs;  // how far a code's sign is from its magnitude, in a set that parts them
   const std::byte* ahead;
   int64_t ahead_step;
@@ -24,21 +21,34 @@ struct Operands {
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) rows[r] = tile.rows + tile.row(r) * tile.row_bytes;
     INGOT_UNROLL
-    for (int p = 0; p < kPanels; ++p) panels[p] = tile.panel(first_panel + p);
+    for (int p = 0; p < kPanels; ++p) {
+panels[p] = tile.panel(first_panel + p);
+scales[p] = tile.scales_of(first_panel + p);
+}
   }
 
-  // Once for each word.
+  // Once for each step.
   [[gnu::always_inline]] void prefetch(int64_t word) {
-    INGOT_UNROLL
-    for (int p = 0; p < kPanels; ++p) {
-      if constexpr (kRows == 1) prefetch_weights<1>(panels[p] + word * 64);
-      if constexpr (kRows > 1) __builtin_prefetch(std::exchange(ahead, ahead + ahead_step), 0, 2);
+    if constexpr (kRows == 1) {
+      INGOT_UNROLL
+      for (int i = 0; i < kStepWords * kPanels; ++i) prefetch_weights<1>(panels[i % kPanels] + (word + i / kPanels) * 64);
+    } else {
+      const std::byte* line = std::exchange(ahead, ahead + kStepWords * kPanels * ahead_step);
+      do {
+        __builtin_prefetch(line, 0, 2);
+      } while ((line += 64) < ahead);
     }
   }
-  [[gnu::always_inline]] Words weights(int v, int64_t word) const {
+[[gnu::always_inline]] Words weights(int v, int64_t word) const {
     return load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words));
   }
-  [[gnu::always_inline]] Words codes(int r, int64_t word, int64_t offset = 0) const {
+  // Of the group whose scales are `offset` bytes in: those, or from plane 1 its zero points.
+[[gnu::always_inline]] Floats group_vector(int v, int64_t offset, int plane) const {
+  const std::byte* at = scales[v / kPanelVectors] + offset;
+  if (kRows == 1 && plane == 0 && v % kPanelVectors == 0) __builtin_prefetch(at + 256);
+  return load_halves(at + 2 * (plane * kPanelRows + v % kPanelVectors * kLanes));
+}
+[[gnu::always_inline]] Words codes(int r, int64_t word, int64_t offset = 0) const {
     return Words{} + load<uint32_t>(rows[r] + offset + word * 4);
   }
 };
@@ -55,12 +65,12 @@ void grouped_float_tile(const Tile& tile) {
       Floats scales[kVectors], offsets[kVectors];
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        scales[v] = group_vector(tile, first, v, group, 0);
-        offsets[v] = tile.has_zero_points() ? -group_vector(tile, first, v, group, 1) * scales[v] : Floats{};
+        scales[v] = operands.group_vector(v, group * tile.group_bytes, 0);
+        offsets[v] = tile.has_zero_points() ? -operands.group_vector(v, group * tile.group_bytes, 1) * scales[v] : Floats{};
       }
       for (const int64_t end = std::min(word + tile.block_words, tile.words); word < end; ++word) {
-        operands.prefetch(word);
-        INGOT_PRAGMA(GCC unroll 2)
+        if (word % kStepWords == 0) operands.prefetch(word);
+INGOT_PRAGMA(GCC unroll 2)
         for (int i = 0; i < kPerWord; ++i) {
           const int up = kBits == 8 ? 24 - 8 * i : 28 - i % 4 * 8 - i / 4 * 4;
           INGOT_UNROLL
@@ -92,62 +102,45 @@ void multiply_groups(const Tile& tile) {
 INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
 #endif
 
-// These add the products of some words of weights. `prepare` picks among the overloads of dot().
+// These add the products of some steps of weights. `prepare` picks among the overloads of dot().
 template <auto prepare, int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void add_bytes(Operands<kRows, kPanels>& operands, Range words,
-                                             Ints (&exact)[kRows][kVectors]) {
-#ifdef INGOT_WIDE_STEPS
-  words.begin = add_wide_steps<8>(operands, words, exact);
-#endif
-  for (int64_t word = words.begin; word < words.end; ++word) {
-    operands.prefetch(word);
-    INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
+[[gnu::always_inline]] inline void add_bytes(Operands<kRows, kPanels>& operands, Range words, Ints (&exact)[kRows][kVectors]) {
+#ifdef INGOT_OWN_STEPS
+  add_steps<8>(operands, words, exact);
+#else
+  do {
+    operands.prefetch(words.begin);
+    INGOT_PRAGMA(GCC unroll 64)
+    for (int i = 0; i < kStepWords * kVectors; ++i) {
+      const int v = i % kVectors;
+      const int64_t word = words.begin + i / kVectors;
       const auto weights = prepare(operands.weights(v, word));
       INGOT_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Words seen = operands.codes(r, word);
         if constexpr (kPartsSigns) {
-          exact[r][v] = dot(exact[r][v], weights ^ operands.codes(r, word, operands.signs), seen);
+          exact[r][v] = dot(exact[r][v], weights ^ operands.codes(r, word, operands.signs), operands.codes(r, word));
         } else {
-          exact[r][v] = dot(exact[r][v], weights, seen);
+          exact[r][v] = dot(exact[r][v], weights, operands.codes(r, word));
         }
       }
     }
-  }
+  } while ((words.begin += kStepWords) < words.end);
+#endif
 }
 
-template <int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void add_nibbles(Operands<kRows, kPanels>& operands, Range words,
-                                               Ints (&exact)[kRows][kVectors]) {
-#ifdef INGOT_WIDE_STEPS
-  words.begin = add_wide_steps<4>(operands, words, exact);
-#endif
-  constexpr bool kNarrow = !std::is_same_v<NibbleSums, Ints>;
-  for (int64_t word = words.begin; word < words.end;) {
-    NibbleSums sums[kRows][kVectors] = {};
-    const int64_t end = kNarrow ? std::min(word + 4, words.end) : words.end;
-    do {
-      operands.prefetch(word);
-      Words low[kVectors], high[kVectors];
-      INGOT_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        low[v] = operands.weights(v, word) & 0x0f0f0f0fU;
-        high[v] = operands.weights(v, word) >> 4 & 0x0f0f0f0fU;
-      }
-      INGOT_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const Words early = operands.codes(r, 2 * word), late = operands.codes(r, 2 * word + 1);
-        INGOT_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          if constexpr (kNarrow) sums[r][v] = dot_nibbles(sums[r][v], low[v], high[v], early, late);
-          if constexpr (!kNarrow) exact[r][v] = dot_nibbles(exact[r][v], low[v], high[v], early, late);
-        }
-      }
-    } while (++word < end);
+template <int kRows, int kPanels, int kVectors, class Sums>
+[[gnu::always_inline]] inline void add_nibble_step(Operands<kRows, kPanels>& operands, int64_t word, Sums (&sums)[kRows][kVectors]) {
+  operands.prefetch(word);
+  INGOT_UNROLL
+  for (int half = 0; half < 2 * kStepWords; ++half) {
+    Words nibbles[kVectors];
     INGOT_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      if constexpr (kNarrow) exact[i / kVectors][i % kVectors] += widened(sums[i / kVectors][i % kVectors]);
+    for (int v = 0; v < kVectors; ++v) nibbles[v] = operands.weights(v, word + half / 2) >> (half % 2 * 4) & 0x0f0f0f0fU;
+    INGOT_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Words codes = operands.codes(r, 2 * word + half);
+      INGOT_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = dot_nibbles(sums[r][v], nibbles[v], codes);
     }
   }
 }
@@ -161,6 +154,26 @@ template <int kRows, int kVectors>
   }
 }
 
+template <class Sums = NibbleSums, int kRows, int kPanels, int kVectors>
+[[gnu::always_inline]] inline void sum_nibbles(const Tile& tile, Operands<kRows, kPanels>& operands, int64_t block, Range words, Ints (&exact)[kRows][kVectors]) {
+  if constexpr (kNarrowNibbles) {
+    Sums sums[kRows][kVectors] = {};
+    add_nibble_step(operands, words.begin, sums);
+    begin_block(tile, block, exact);
+    INGOT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) exact[i / kVectors][i % kVectors] += widened(sums[i / kVectors][i % kVectors]);
+  } else {
+    begin_block(tile, block, exact);
+#ifdef INGOT_OWN_STEPS
+    add_steps<4>(operands, words, exact);
+#else
+    do {
+      add_nibble_step(operands, words.begin, exact);
+    } while ((words.begin += kStepWords) < words.end);
+#endif
+  }
+}
+
 // int32 sums over a block, then scaled into f32.
 template <Scaled kScaled, int kRows>
 void integer_tile(const Tile& tile) {
@@ -171,19 +184,22 @@ void integer_tile(const Tile& tile) {
     Floats sums[kRows][kVectors] = {};
     for (int64_t block = 0; block < tile.blocks; ++block) {
       Ints exact[kRows][kVectors];
-      begin_block(tile, block, exact);
       const Range words{block * tile.block_words, std::min((block + 1) * tile.block_words, tile.words)};
-      if (words.begin >= words.end) __builtin_unreachable();
-      if constexpr (kNibbles) add_nibbles(operands, words, exact);
-      if constexpr (!kNibbles) add_bytes<prepare_dot>(operands, words, exact);
-      INGOT_UNROLL
+if constexpr (kNibbles) {
+sum_nibbles(tile, operands, block, words, exact);
+} else {
+begin_block(tile, block, exact);
+add_bytes<prepare_dot>(operands, words, exact);
+}
+const int64_t group = kNibbles && kNarrowNibbles ? block >> tile.blocks_in_group_log : block;
+INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const Floats group_scale = kScaled == Scaled::by_row ? splat(1) : group_vector(tile, first, v, block, 0);
+        const Floats group_scale = kScaled == Scaled::by_row ? splat(1) : operands.group_vector(v, group * tile.group_bytes, 0);
         Floats products[kRows];
         INGOT_UNROLL
         for (int r = 0; r < kRows; ++r) products[r] = to_floats(exact[r][v]);
         if (kScaled != Scaled::by_row && tile.has_zero_points()) {
-          const Floats zero_point = group_vector(tile, first, v, block, 1);
+          const Floats zero_point = operands.group_vector(v, group * tile.group_bytes, 1);
           INGOT_UNROLL
           for (int r = 0; r < kRows; ++r) {
             const float codes = -tile.summaries[tile.row(r) * tile.blocks + block].sum;
@@ -219,7 +235,7 @@ void whole_row_tile(const Tile& tile) {
     Operands<kRows, kPanels> operands(tile, first);
     Ints exact[kRows][kVectors];
     begin_block(tile, 0, exact);
-    if (tile.words < 1) __builtin_unreachable();
+    
     add_bytes<prepare_full_dot>(operands, {0, tile.words}, exact);
     Floats sums[kRows][kVectors];
     INGOT_UNROLL

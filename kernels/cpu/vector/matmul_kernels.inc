@@ -5,5 +5,6 @@
 #include "kernels/cpu/vector/rows.inc"
 #include "kernels/cpu/vector/tiles.inc"
 #include "kernels/cpu/vector/code_tiles.inc"
+#include "kernels/cpu/vector/prologue.inc"
 #include "kernels/cpu/vector/matmul.inc"
 // clang-format on

@@ -6,6 +6,19 @@ inline float sum_of_lanes(Floats vector) {
   return sum;
 }
 
+[[gnu::always_inline]] inline int32_t largest_lane(Ints vector) {
+  using Quad = int32_t __attribute__((vector_size(16)));
+  Quad most = load<Quad>(&vector);
+  INGOT_UNROLL
+  for (int i = 4; i < kLanes; i += 4) {
+    const Quad next = {vector[i], vector[i + 1], vector[i + 2], vector[i + 3]};
+    most = next > most ? next : most;
+  }
+  const Quad swapped = {most[2], most[3], most[0], most[1]};
+  most = swapped > most ? swapped : most;
+  return std::max(most[0], most[1]);
+}
+
 inline float sum_of(const float* x, int64_t count) {
   Floats sums{};
   int64_t i = 0;

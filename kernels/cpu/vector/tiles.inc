@@ -25,16 +25,16 @@ struct Tile {
   // For int8 activations: [row][block].
   const BlockSummary* summaries = nullptr;
   int64_t blocks = 0, block_words = 0;
-  // For weights in groups, which are then the blocks.
+  // For weights in groups, each of which is one block or several.
   const std::byte* group_scales = nullptr;
+int64_t groups = 0, blocks_in_group_log = 0;
   int64_t group_bytes = 0;  // of one panel's scales for a group
   // A tile of several rows fetches weights that come later: for each line that it reads, `ahead_step` bytes more.
   const std::byte* ahead = nullptr;
   int64_t ahead_step = 0;
 
   int64_t row(int index) const { return index < row_count ? index : row_count - 1; }
-  const std::byte* scales_of(int index, int64_t group) const {
-    return group_scales + ((index < panel_count ? index : panel_count - 1) * blocks + group) * group_bytes;
+  const std::byte* scales_of(int index) const { return group_scales + (index < panel_count ? index : panel_count - 1) * groups * group_bytes;
   }
   bool has_zero_points() const { return group_bytes > 2 * kPanelRows; }
   const std::byte* panel(int index) const {

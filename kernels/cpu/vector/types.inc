@@ -5,6 +5,8 @@ using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
 using Words = uint32_t __attribute__((vector_size(kLanes * 4)));
 
 constexpr int kPanelVectors = kPanelRows / kLanes;
+// The integer tiles take so many words of weights at once. It divides every block, and every padded row.
+constexpr int kStepWords = 4;
 
 template <class Vector>
 [[gnu::always_inline]] inline Vector load(const void* from) {
