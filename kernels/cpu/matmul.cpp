@@ -12,8 +12,13 @@ struct ActivationSizes {
 
   explicit ActivationSizes(const MatMulStep& step)
       : values(round_up(step.rows * step.panels().padded_columns() * (step.activation_block == 0 ? 4 : 2), 64)),
-        summaries(
-            step.activation_block == 0 ? 0 : round_up(step.rows * (step.coding.bits == 4 ? step.panels().padded_columns() / kShortestGroup : step.blocks()) * int64_t{sizeof(BlockSummary)}, 64)) {}
+        summaries(step.activation_block == 0
+                      ? 0
+                      : round_up(step.rows *
+                                     (step.coding.bits == 4 ? step.panels().padded_columns() / kShortestGroup
+                                                            : step.blocks()) *
+                                     int64_t{sizeof(BlockSummary)},
+                                 64)) {}
 };
 
 bool run_with_epilogue(const MatMulStep& step, const Machine& machine) {

@@ -9,6 +9,7 @@ namespace ingot::kernels::cpu::avx2 {
 constexpr std::string_view kId = "avx2", kName = "AVX2";
 constexpr int kLanes = 8, kAccumulators = 12, kByteRows = 2, kNibbleRows = 4, kIntegerAccumulators = 8;
 
+#define INGOT_FEW_REGISTERS "x"
 #include "kernels/cpu/vector/types.inc"
 
 inline __m256i bits(Words words) { return reinterpret_cast<__m256i>(words); }
@@ -50,16 +51,12 @@ inline Ints widened(NibbleSums pairs) {
   return reinterpret_cast<Ints>(_mm256_madd_epi16(reinterpret_cast<__m256i>(pairs), _mm256_set1_epi16(1)));
 }
 
-// Else GCC does all of an unrolled loop's multiplies first, and spills them.
-template <class Vector>
-[[gnu::always_inline]] inline Vector in_order(Vector sums) {
-  asm volatile("" : "+x"(sums));
-  return sums;
+inline Ints dot(Ints sums, Words weights, Words magnitudes) {
+  return in_order(sums + widened(pairs_of(magnitudes, weights)));
 }
 
-inline Ints dot(Ints sums, Words weights, Words magnitudes) { return in_order(sums + widened(pairs_of(magnitudes, weights))); }
-
-inline NibbleSums dot_nibbles(NibbleSums sums, Words nibbles, Words codes) { return in_order(sums + pairs_of(nibbles, codes));
+inline NibbleSums dot_nibbles(NibbleSums sums, Words nibbles, Words codes) {
+  return in_order(sums + pairs_of(nibbles, codes));
 }
 
 #include "kernels/cpu/vector/kernels.inc"

@@ -41,8 +41,7 @@ inline Ints dot(Ints sums, DotWeights weights, Words activations) {
   return reinterpret_cast<Ints>(_mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sums), reinterpret_cast<__m512i>(weights),
                                                     reinterpret_cast<__m512i>(activations)));
 }
-inline Ints dot_nibbles(Ints sums, Words nibbles, Words codes) { return dot(sums, nibbles, codes);
-}
+inline Ints dot_nibbles(Ints sums, Words nibbles, Words codes) { return dot(sums, nibbles, codes); }
 #ifdef INGOT_DOT_TARGET
 INGOT_END_TARGET
 #endif

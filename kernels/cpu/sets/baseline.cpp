@@ -57,8 +57,7 @@ inline Ints dot(Ints sums, const DotWeights& weights, Words activations) {
 }
 
 inline DotWeights prepare_full_dot(Words weights) { return prepare_dot(weights); }
-inline Ints dot_nibbles(Ints sums, Words nibbles, Words codes) { return dot(sums, prepare_dot(nibbles), codes);
-}
+inline Ints dot_nibbles(Ints sums, Words nibbles, Words codes) { return dot(sums, prepare_dot(nibbles), codes); }
 
 #include "kernels/cpu/vector/kernels.inc"
 

@@ -35,15 +35,15 @@ template <int kBits, int kRows, int kVectors>
     for (int i = 0; i < kPairs * kVectors; ++i)
       swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
     if (words.begin >= words.end) __builtin_unreachable();
-for (int64_t word = words.begin; word < words.end; word += kWords) {
-if (word % kStepWords == 0) operands.prefetch(word);
+    for (int64_t word = words.begin; word < words.end; word += kWords) {
+      if (word % kStepWords == 0) operands.prefetch(word);
       int8x16_t codes[kPairs];
       INGOT_UNROLL
       for (int pair = 0; pair < kPairs; ++pair) {
         codes[pair] = vcombine_s8(load<int8x8_t>(operands.rows[2 * pair] + word * (32 / kBits)),
                                   load<int8x8_t>(operands.rows[2 * pair + 1] + word * (32 / kBits)));
       }
-      
+
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Ints early = vreinterpretq_s32_s8(four_depths<kBits>(operands, v, word, 0)),
@@ -60,7 +60,6 @@ if (word % kStepWords == 0) operands.prefetch(word);
     INGOT_UNROLL
     for (int i = 0; i < kPairs * kVectors; ++i)
       swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
-    
   }
 }
 

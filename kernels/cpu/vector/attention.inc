@@ -101,15 +101,10 @@ template <ElementType kType, int kRows, int kStrips>
   }
   for (int64_t position = 0; position < count; ++position) {
     const std::byte* row = values + (position * width + channel) * element_bytes(kType);
-    Floats value[kVectors];
-    INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) value[v] = load_values<kType>(row + v * kLanes * element_bytes(kType));
-    INGOT_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Floats weight = splat(queries.weights[r][position]);
-      INGOT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(value[v], weight, sums[r][v]);
-    }
+    __builtin_prefetch(row + 16 * width * element_bytes(kType));
+    add_outer_product(
+        sums, [&](int r) INGOT_INLINE { return queries.weights[r][position]; },
+        [&](int v) INGOT_INLINE { return load_values<kType>(row + v * kLanes * element_bytes(kType)); });
   }
   store_sums(sums, &queries.sums[0][channel], kMaxHeadWidth);
 }

@@ -12,26 +12,28 @@ struct Operands {
   const std::byte *panels[kPanels], *scales[kPanels];
   int64_t signs;  // how far a code's sign is from its magnitude, in a set that parts them
   const std::byte* ahead;
-  int64_t ahead_step;
+  int64_t ahead_step, words;
 
   [[gnu::always_inline]] Operands(const Tile& tile, int first_panel)
       : signs(tile.row_bytes / 2),
         ahead(tile.ahead + first_panel * tile.words * tile.ahead_step),
-        ahead_step(tile.ahead_step) {
+        ahead_step(tile.ahead_step),
+        words(tile.words) {
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) rows[r] = tile.rows + tile.row(r) * tile.row_bytes;
     INGOT_UNROLL
     for (int p = 0; p < kPanels; ++p) {
-panels[p] = tile.panel(first_panel + p);
-scales[p] = tile.scales_of(first_panel + p);
-}
+      panels[p] = tile.panel(first_panel + p);
+      scales[p] = tile.scales_of(first_panel + p);
+    }
   }
 
   // Once for each step.
   [[gnu::always_inline]] void prefetch(int64_t word) {
     if constexpr (kRows == 1) {
+      const int64_t at = ahead_of<kPanels>(word, words);
       INGOT_UNROLL
-      for (int i = 0; i < kStepWords * kPanels; ++i) prefetch_weights<1>(panels[i % kPanels] + (word + i / kPanels) * 64);
+      for (int i = 0; i < kStepWords * kPanels; ++i) __builtin_prefetch(panels[i % kPanels] + at + i / kPanels * 64);
     } else {
       const std::byte* line = std::exchange(ahead, ahead + kStepWords * kPanels * ahead_step);
       do {
@@ -39,16 +41,16 @@ scales[p] = tile.scales_of(first_panel + p);
       } while ((line += 64) < ahead);
     }
   }
-[[gnu::always_inline]] Words weights(int v, int64_t word) const {
+  [[gnu::always_inline]] Words weights(int v, int64_t word) const {
     return load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words));
   }
   // Of the group whose scales are `offset` bytes in: those, or from plane 1 its zero points.
-[[gnu::always_inline]] Floats group_vector(int v, int64_t offset, int plane) const {
-  const std::byte* at = scales[v / kPanelVectors] + offset;
-  if (kRows == 1 && plane == 0 && v % kPanelVectors == 0) __builtin_prefetch(at + 256);
-  return load_halves(at + 2 * (plane * kPanelRows + v % kPanelVectors * kLanes));
-}
-[[gnu::always_inline]] Words codes(int r, int64_t word, int64_t offset = 0) const {
+  [[gnu::always_inline]] Floats group_vector(int v, int64_t offset, int plane) const {
+    const std::byte* at = scales[v / kPanelVectors] + offset;
+    if (kRows == 1 && plane == 0 && v % kPanelVectors == 0) __builtin_prefetch(at + 256);
+    return load_halves(at + 2 * (plane * kPanelRows + v % kPanelVectors * kLanes));
+  }
+  [[gnu::always_inline]] Words codes(int r, int64_t word, int64_t offset = 0) const {
     return Words{} + load<uint32_t>(rows[r] + offset + word * 4);
   }
 };
@@ -66,11 +68,12 @@ void grouped_float_tile(const Tile& tile) {
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         scales[v] = operands.group_vector(v, group * tile.group_bytes, 0);
-        offsets[v] = tile.has_zero_points() ? -operands.group_vector(v, group * tile.group_bytes, 1) * scales[v] : Floats{};
+        offsets[v] =
+            tile.has_zero_points() ? -operands.group_vector(v, group * tile.group_bytes, 1) * scales[v] : Floats{};
       }
       for (const int64_t end = std::min(word + tile.block_words, tile.words); word < end; ++word) {
         if (word % kStepWords == 0) operands.prefetch(word);
-INGOT_PRAGMA(GCC unroll 2)
+        INGOT_PRAGMA(GCC unroll 2)
         for (int i = 0; i < kPerWord; ++i) {
           const int up = kBits == 8 ? 24 - 8 * i : 28 - i % 4 * 8 - i / 4 * 4;
           INGOT_UNROLL
@@ -104,7 +107,8 @@ INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
 
 // These add the products of some steps of weights. `prepare` picks among the overloads of dot().
 template <auto prepare, int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void add_bytes(Operands<kRows, kPanels>& operands, Range words, Ints (&exact)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void add_bytes(Operands<kRows, kPanels>& operands, Range words,
+                                             Ints (&exact)[kRows][kVectors]) {
 #ifdef INGOT_OWN_STEPS
   add_steps<8>(operands, words, exact);
 #else
@@ -129,13 +133,15 @@ template <auto prepare, int kRows, int kPanels, int kVectors>
 }
 
 template <int kRows, int kPanels, int kVectors, class Sums>
-[[gnu::always_inline]] inline void add_nibble_step(Operands<kRows, kPanels>& operands, int64_t word, Sums (&sums)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void add_nibble_step(Operands<kRows, kPanels>& operands, int64_t word,
+                                                   Sums (&sums)[kRows][kVectors]) {
   operands.prefetch(word);
   INGOT_UNROLL
   for (int half = 0; half < 2 * kStepWords; ++half) {
     Words nibbles[kVectors];
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) nibbles[v] = operands.weights(v, word + half / 2) >> (half % 2 * 4) & 0x0f0f0f0fU;
+    for (int v = 0; v < kVectors; ++v)
+      nibbles[v] = operands.weights(v, word + half / 2) >> (half % 2 * 4) & 0x0f0f0f0fU;
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const Words codes = operands.codes(r, 2 * word + half);
@@ -155,13 +161,15 @@ template <int kRows, int kVectors>
 }
 
 template <class Sums = NibbleSums, int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void sum_nibbles(const Tile& tile, Operands<kRows, kPanels>& operands, int64_t block, Range words, Ints (&exact)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void sum_nibbles(const Tile& tile, Operands<kRows, kPanels>& operands, int64_t block,
+                                               Range words, Ints (&exact)[kRows][kVectors]) {
   if constexpr (kNarrowNibbles) {
     Sums sums[kRows][kVectors] = {};
     add_nibble_step(operands, words.begin, sums);
     begin_block(tile, block, exact);
     INGOT_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) exact[i / kVectors][i % kVectors] += widened(sums[i / kVectors][i % kVectors]);
+    for (int i = 0; i < kRows * kVectors; ++i)
+      exact[i / kVectors][i % kVectors] += widened(sums[i / kVectors][i % kVectors]);
   } else {
     begin_block(tile, block, exact);
 #ifdef INGOT_OWN_STEPS
@@ -185,16 +193,17 @@ void integer_tile(const Tile& tile) {
     for (int64_t block = 0; block < tile.blocks; ++block) {
       Ints exact[kRows][kVectors];
       const Range words{block * tile.block_words, std::min((block + 1) * tile.block_words, tile.words)};
-if constexpr (kNibbles) {
-sum_nibbles(tile, operands, block, words, exact);
-} else {
-begin_block(tile, block, exact);
-add_bytes<prepare_dot>(operands, words, exact);
-}
-const int64_t group = kNibbles && kNarrowNibbles ? block >> tile.blocks_in_group_log : block;
-INGOT_UNROLL
+      if constexpr (kNibbles) {
+        sum_nibbles(tile, operands, block, words, exact);
+      } else {
+        begin_block(tile, block, exact);
+        add_bytes<prepare_dot>(operands, words, exact);
+      }
+      const int64_t group = kNibbles && kNarrowNibbles ? block >> tile.blocks_in_group_log : block;
+      INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const Floats group_scale = kScaled == Scaled::by_row ? splat(1) : operands.group_vector(v, group * tile.group_bytes, 0);
+        const Floats group_scale =
+            kScaled == Scaled::by_row ? splat(1) : operands.group_vector(v, group * tile.group_bytes, 0);
         Floats products[kRows];
         INGOT_UNROLL
         for (int r = 0; r < kRows; ++r) products[r] = to_floats(exact[r][v]);
@@ -235,7 +244,7 @@ void whole_row_tile(const Tile& tile) {
     Operands<kRows, kPanels> operands(tile, first);
     Ints exact[kRows][kVectors];
     begin_block(tile, 0, exact);
-    
+
     add_bytes<prepare_full_dot>(operands, {0, tile.words}, exact);
     Floats sums[kRows][kVectors];
     INGOT_UNROLL

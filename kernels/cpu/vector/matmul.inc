@@ -25,7 +25,9 @@ class Finisher {
   void finish(const float* sums, int64_t row) const {
     float* output = step_.output.as<float>() + row * step_.width + column_;
     const float* residual = step_.residual ? step_.residual.as<float>() + row * step_.width + column_ : nullptr;
-    const auto scaled = [&](int64_t i) INGOT_INLINE { return load<Floats>(sums + i) * load<Floats>(scales_ + i) + load<Floats>(bias_ + i); };
+    const auto scaled = [&](int64_t i) INGOT_INLINE {
+      return load<Floats>(sums + i) * load<Floats>(scales_ + i) + load<Floats>(bias_ + i);
+    };
     const bool gated = step_.gated;
     for (int64_t i = 0, count = columns_; i < count; i += kLanes) {
       const int64_t at = gated ? i + i / kPanelRows * kPanelRows : i;
@@ -85,8 +87,8 @@ inline void multiply(const MatMulStep& step, const Activations& activations, Ran
             .blocks = block == 0 ? 0 : ceil_div(layout.padded_columns(), block),
             .block_words = block / layout.per_word,
             .groups = group == 0 ? 0 : ceil_div(layout.padded_columns(), group),
-.blocks_in_group_log = group == 0 ? 0 : std::countr_zero(static_cast<uint64_t>(group / block)),
-.group_bytes = 2 * step.coding.group_stride(),
+            .blocks_in_group_log = group == 0 ? 0 : std::countr_zero(static_cast<uint64_t>(group / block)),
+            .group_bytes = 2 * step.coding.group_stride(),
             .ahead_step = ceil_div(64, ceil_div(rows.size(), tile_rows))};
   for (int64_t panel = panels.begin; panel < panels.end; panel += kTilePanels) {
     tile.panels = step.weights.as<std::byte>() + panel * layout.panel_bytes();
@@ -95,14 +97,15 @@ inline void multiply(const MatMulStep& step, const Activations& activations, Ran
     tile.panel_count = std::min<int64_t>(kTilePanels, panels.end - panel);
     tile.ahead = tile.panels + (panel + kTilePanels < panels.end ? kTilePanels * layout.panel_bytes() : 0);
     const int64_t strip_scales = kTilePanels * tile.groups * tile.group_bytes;
-for (int64_t at = 0; rows.size() > 1 && panel + kTilePanels < panels.end && at < strip_scales; at += 64) __builtin_prefetch(tile.group_scales + strip_scales + at, 0, 2);
-const Finisher finisher(step, panel, tile.panel_count, clamp);
-for (int64_t row = rows.begin; row < rows.end; row += tile_rows) {
+    for (int64_t at = 0; rows.size() > 1 && panel + kTilePanels < panels.end && at < strip_scales; at += 64)
+      __builtin_prefetch(tile.group_scales + strip_scales + at, 0, 2);
+    const Finisher finisher(step, panel, tile.panel_count, clamp);
+    for (int64_t row = rows.begin; row < rows.end; row += tile_rows) {
       tile.rows = activations.values + row * tile.row_bytes;
       tile.row_count = std::min(tile_rows, rows.end - row);
       tile.summaries = activations.summaries + (quantized ? row * tile.blocks : 0);
       for (int r = 0; r < tile.row_count; ++r) finisher.prefetch(row + r);
-kernel(tile);
+      kernel(tile);
       tile.ahead += kTilePanels * tile.words * tile.ahead_step;
       for (int r = 0; r < tile.row_count; ++r) finisher.finish(sums[r], row + r);
     }

@@ -27,14 +27,15 @@ struct Tile {
   int64_t blocks = 0, block_words = 0;
   // For weights in groups, each of which is one block or several.
   const std::byte* group_scales = nullptr;
-int64_t groups = 0, blocks_in_group_log = 0;
+  int64_t groups = 0, blocks_in_group_log = 0;
   int64_t group_bytes = 0;  // of one panel's scales for a group
   // A tile of several rows fetches weights that come later: for each line that it reads, `ahead_step` bytes more.
   const std::byte* ahead = nullptr;
   int64_t ahead_step = 0;
 
   int64_t row(int index) const { return index < row_count ? index : row_count - 1; }
-  const std::byte* scales_of(int index) const { return group_scales + (index < panel_count ? index : panel_count - 1) * groups * group_bytes;
+  const std::byte* scales_of(int index) const {
+    return group_scales + (index < panel_count ? index : panel_count - 1) * groups * group_bytes;
   }
   bool has_zero_points() const { return group_bytes > 2 * kPanelRows; }
   const std::byte* panel(int index) const {
@@ -42,10 +43,31 @@ int64_t groups = 0, blocks_in_group_log = 0;
   }
 };
 
-// With few rows, memory is the limit. The hardware's prefetcher stops at each page, so ask ahead for it.
-template <int kRows>
-[[gnu::always_inline]] inline void prefetch_weights(const std::byte* line) {
-  if constexpr (kRows <= 3) __builtin_prefetch(line + 1024);
+// With few rows, memory is the limit, and the hardware's prefetcher stops at each page. This is where in a panel to
+// ask for it. Near the end, it is in the panel that will take this one's place.
+template <int kPanels>
+[[gnu::always_inline]] inline int64_t ahead_of(int64_t word, int64_t words) {
+  constexpr int64_t kWordsAhead = 16;
+  return 64 * (word + kWordsAhead + (word + kWordsAhead >= words ? (kPanels - 1) * words : 0));
+}
+
+// Adds left(r) times right(v) to each sum. The shorter side stays in registers while the other passes.
+template <int kRows, int kVectors>
+[[gnu::always_inline]] inline void add_outer_product(Floats (&sums)[kRows][kVectors], auto left, auto right) {
+  constexpr bool kKeepsRows = kRows < kVectors;
+  constexpr int kKept = kKeepsRows ? kRows : kVectors, kPassing = kKeepsRows ? kVectors : kRows;
+  Floats kept[kKept];
+  INGOT_UNROLL
+  for (int i = 0; i < kKept; ++i) kept[i] = kKeepsRows ? splat(left(i)) : right(i);
+  INGOT_UNROLL
+  for (int j = 0; j < kPassing; ++j) {
+    const Floats passing = kKeepsRows ? right(j) : splat(left(j));
+    INGOT_UNROLL
+    for (int i = 0; i < kKept; ++i) {
+      Floats& sum = kKeepsRows ? sums[i][j] : sums[j][i];
+      sum = in_order(multiply_add(kept[i], passing, sum));
+    }
+  }
 }
 
 template <ElementType kType>
@@ -80,21 +102,15 @@ void float_tile(const Tile& tile) {
     Floats sums[kRows][kVectors] = {};
     for (int64_t word = 0, words = tile.words; word < words; ++word) {
       INGOT_UNROLL
-      for (int p = 0; p < kPanels; ++p) prefetch_weights<kRows>(panels[p] + word * 64);
+      for (int p = 0; p < kPanels; ++p) __builtin_prefetch(panels[p] + ahead_of<kPanels>(word, words));
       INGOT_UNROLL
       for (int i = 0; i < kPerWord; ++i) {
-        Floats weights[kVectors];
-        INGOT_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          weights[v] = element_of<kType>(
-              load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words)), i);
-        }
-        INGOT_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const Floats activation = splat(x[r][word * kPerWord + i]);
-          INGOT_UNROLL
-          for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(weights[v], activation, sums[r][v]);
-        }
+        add_outer_product(
+            sums, [&](int r) INGOT_INLINE { return x[r][word * kPerWord + i]; },
+            [&](int v) INGOT_INLINE {
+              return element_of<kType>(
+                  load<Words>(panels[v / kPanelVectors] + word * 64 + v % kPanelVectors * sizeof(Words)), i);
+            });
       }
     }
     store_sums(sums, tile.sums + first * kPanelRows, tile.sums_stride);

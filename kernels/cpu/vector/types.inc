@@ -20,6 +20,16 @@ template <class Vector>
   std::memcpy(to, &vector, sizeof vector);
 }
 
+// Keeps an unrolled loop's steps in the order that they are written. Else GCC does all the multiplies first, and
+// spills.
+template <class Vector>
+[[gnu::always_inline]] inline Vector in_order(Vector sums) {
+#ifdef INGOT_FEW_REGISTERS
+  asm volatile("" : "+" INGOT_FEW_REGISTERS(sums));
+#endif
+  return sums;
+}
+
 // Taking away +0 changes no value, so the compiler drops it and keeps the broadcast.
 [[gnu::always_inline]] inline Floats splat(float value) { return value - Floats{}; }
 
