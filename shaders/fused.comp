@@ -1,7 +1,7 @@
 #version 450
 #extension GL_GOOGLE_include_directive : require
 // Interprets a fused program that is given as specialization constants. Once the driver has unrolled the loops over
-// phases and instructions, every switch is on a constant, and straight-line code is left.
+// instructions, every switch is on a constant, and straight-line code is left.
 
 #define PARAMETERS FusedParameters
 #include "shaders/dialect.glsl"
@@ -117,32 +117,37 @@ void execute(uint instruction, bool may_store) {
   if (op != op_store) registers[target] = result;
 }
 
+void run_phase(uint phase) {
+  if (phase >= kPhaseCount) return;
+  uint lane = THREAD % kLanes;
+  uint begin = field_of(phases[phase], kPhaseBegin, 8u), end = field_of(phases[phase], kPhaseEnd, 8u);
+  bool per_element = field_of(phases[phase], kPhasePerElement, 1u) != 0u;
+  [[unroll]] for (uint i = begin; i < end; ++i) {
+    uint op = field_of(code[i], kCodeOp, 8u), target = field_of(code[i], kCodeResult, 5u);
+    if (op == op_reduce_sum) registers[target] = 0u;
+    if (op == op_reduce_max) registers[target] = 0x80000000u | kInfinityBits;
+  }
+  // Every lane does a row phase, and the first stores.
+  for (uint point = per_element ? lane : 0u; point < (per_element ? p.row_length : 1u); point += kLanes) {
+    place(point, kOuterRank, kRank);
+    [[unroll]] for (uint i = begin; i < end; ++i) execute(code[i], per_element || lane == 0u);
+  }
+  [[unroll]] for (uint i = begin; i < end; ++i) {
+    uint op = field_of(code[i], kCodeOp, 8u), target = field_of(code[i], kCodeResult, 5u);
+    if (kLanes > 1u && (op == op_reduce_sum || op == op_reduce_max)) {
+      bool sum = op == op_reduce_sum;
+      uint total = reduce_workgroup(sum ? kSum : kMaximumOfBits, uvec4(sum ? registers[target] : to_ordered(registers[target]), 0, 0, 0)).x;
+      registers[target] = sum ? total : from_ordered(total);
+    }
+  }
+}
+
+// Mesa won't unroll a loop that holds one of unknown length, so the phases are written out. The calls must come last:
+// shaders.cpp takes out those that a program doesn't need, which a driver would spend a long time inlining.
 void main() {
-  uint row = kLanes == 1u ? group_index() * kGroupSize + THREAD : group_index(), lane = THREAD % kLanes;
+  uint row = kLanes == 1u ? group_index() * kGroupSize + THREAD : group_index();
   if (row >= p.rows) return;
   at[0] = at[1] = uvec4(0);
   place(row, 0u, kOuterRank);
-
-  [[unroll]] for (uint phase = 0u; phase < kPhaseCount; ++phase) {
-    uint begin = field_of(phases[phase], kPhaseBegin, 8u), end = field_of(phases[phase], kPhaseEnd, 8u);
-    bool per_element = field_of(phases[phase], kPhasePerElement, 1u) != 0u;
-    [[unroll]] for (uint i = begin; i < end; ++i) {
-      uint op = field_of(code[i], kCodeOp, 8u), target = field_of(code[i], kCodeResult, 5u);
-      if (op == op_reduce_sum) registers[target] = 0u;
-      if (op == op_reduce_max) registers[target] = 0x80000000u | kInfinityBits;
-    }
-    // Every lane does a row phase, and the first stores.
-    for (uint point = per_element ? lane : 0u; point < (per_element ? p.row_length : 1u); point += kLanes) {
-      place(point, kOuterRank, kRank);
-      [[unroll]] for (uint i = begin; i < end; ++i) execute(code[i], per_element || lane == 0u);
-    }
-    [[unroll]] for (uint i = begin; i < end; ++i) {
-      uint op = field_of(code[i], kCodeOp, 8u), target = field_of(code[i], kCodeResult, 5u);
-      if (kLanes > 1u && (op == op_reduce_sum || op == op_reduce_max)) {
-        bool sum = op == op_reduce_sum;
-        uint total = reduce_workgroup(sum ? kSum : kMaximumOfBits, uvec4(sum ? registers[target] : to_ordered(registers[target]), 0, 0, 0)).x;
-        registers[target] = sum ? total : from_ordered(total);
-      }
-    }
-  }
+  run_phase(0u); run_phase(1u); run_phase(2u); run_phase(3u); run_phase(4u); run_phase(5u); run_phase(6u); run_phase(7u);
 }

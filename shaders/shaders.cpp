@@ -11,6 +11,8 @@ namespace {
 
 using kernels::dispatch::Kernel;
 
+constexpr size_t kHeaderWords = 5;
+
 struct Build {
   Kernel kernel;
   bool subgroup_arithmetic, integer_dot, halves, matrices;
@@ -49,6 +51,19 @@ std::vector<uint32_t> words_of(std::span<const uint8_t> bytes) {
   return words;
 }
 
+// Takes the last calls out of the first function, which is main(). They return nothing.
+void drop_last_calls(std::vector<uint32_t>& spirv, size_t count) {
+  constexpr uint32_t kFunctionEnd = 56, kFunctionCall = 57;
+  std::vector<size_t> calls;
+  for (size_t at = kHeaderWords; (spirv[at] & 0xffff) != kFunctionEnd; at += spirv[at] >> 16) {
+    if ((spirv[at] & 0xffff) == kFunctionCall) calls.push_back(at);
+  }
+  for (; count > 0; --count, calls.pop_back()) {
+    const auto call = spirv.begin() + static_cast<ptrdiff_t>(calls.back());
+    spirv.erase(call, call + (*call >> 16));
+  }
+}
+
 // Defines kBuilds, with each kernel's baseline before the variants above it.
 #include <shaders/builds.inc>
 
@@ -66,7 +81,9 @@ std::vector<uint32_t> spirv_for(const kernels::dispatch::Dispatch& dispatch, con
     const bool wanted = build.halves == (arithmetic == kInHalves) && build.matrices == (arithmetic == kInMatrices);
     if (build.kernel == dispatch.kernel && allowed && wanted) best = build.spirv;
   }
-  return words_of(best);
+  std::vector<uint32_t> spirv = words_of(best);
+  if (dispatch.kernel == Kernel::fused) drop_last_calls(spirv, kMaxPhases - dispatch.variant[3]);
+  return spirv;
 }
 
 uint32_t written_bindings(std::span<const uint32_t> spirv) {
@@ -79,7 +96,7 @@ uint32_t written_bindings(std::span<const uint32_t> spirv) {
   std::vector<Id> ids(spirv[3]);
   uint32_t written = 0;
   // Decorations come before types, and types before their variables. Each of our blocks has one member.
-  for (size_t at = 5; at < spirv.size(); at += spirv[at] >> 16) {
+  for (size_t at = kHeaderWords; at < spirv.size(); at += spirv[at] >> 16) {
     const uint32_t op = spirv[at] & 0xffff, *operands = spirv.data() + at + 1;
     if (op == kDecorate && operands[1] == kBinding) ids[operands[0]].binding_bit = 1U << operands[2];
     if (op == kMemberDecorate && operands[2] == kNonWritable) ids[operands[0]].read_only = true;

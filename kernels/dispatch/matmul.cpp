@@ -54,8 +54,7 @@ std::vector<Tiling> tilings_for(const MatMulStep& step, const Limits& limits) {
   if (codes && !step.takes_codes && limits.f16_arithmetic) tilings.push_back({kInHalves, 4});
   tilings.push_back({kInIntegers, 4});
   if (codes && limits.int8_matrix[0] != 0) tilings.push_back({kInMatrices, 4});
-  if (step.rows > 4 * kTileThreadRows)
-    tilings.insert(tilings.end(), {{tilings[0].arithmetic, 2}, {tilings[0].arithmetic, 8}});
+  if (step.rows > 2 * kTileThreadRows) tilings.push_back({tilings[0].arithmetic, 2});  // 8 would spill on Vega
   return tilings;
 }
 

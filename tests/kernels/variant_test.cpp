@@ -4,38 +4,14 @@
 #include "kernels/cpu/fused_plan.hpp"
 #include "kernels/dispatch/dispatch.hpp"
 #include "kernels/dispatch/parameters.hpp"
-#include "sdk/backends/backends.hpp"
 #include "sdk/selftest/selftest.hpp"
 #include "tests/support/expect.hpp"
+#include "tests/support/onlooker.hpp"
 
 namespace ingot::test {
 namespace {
 
 namespace dispatch = kernels::dispatch;
-using Look = std::function<void(const kernels::Step&)>;
-
-// Shows a case's step, and ends the case there.
-class Onlooker : public backends::Device {
- public:
-  explicit Onlooker(Look look) : look_(std::move(look)) {}
-
-  const backends::DeviceInfo& info() const override { return host_->info(); }
-  int64_t scratch_bytes(const kernels::Step& /*step*/) const override { return 0; }
-  Result<std::unique_ptr<kernels::Buffer>> allocate(int64_t bytes, backends::Memory memory) override {
-    return host_->allocate(bytes, memory);
-  }
-  Result<std::unique_ptr<kernels::Buffer>> import(std::span<const std::byte> bytes) override {
-    return host_->import(bytes);
-  }
-  Result<std::unique_ptr<backends::Recording>> record(std::vector<kernels::Step> steps, kernels::Region) override {
-    look_(steps[0]);
-    return error(Code::cancelled, "seen");
-  }
-
- private:
-  Look look_;
-  std::shared_ptr<backends::Device> host_ = must(backends::open_device("reference", {}));
-};
 
 void look_at(const std::string& name, Look look) {
   static const std::vector<selftest::Case> cases = selftest::all_cases();

@@ -41,6 +41,10 @@ void check_settings_took_effect(const backends::Device& device) {
   if (size != nullptr && !device.info().name.ends_with(concat("subgroups of ", size))) {
     throw std::runtime_error(concat(device.info().name, " doesn't have subgroups of ", size));
   }
+  const kernels::MatMulStep floats{.rows = 8}, codes{.rows = 8, .activation_block = 64};
+  if (std::getenv("INGOT_TEST_MATRICES") != nullptr && device.choices(codes) == device.choices(floats)) {
+    throw std::runtime_error(concat(device.info().name, " doesn't use cooperative matrices"));
+  }
   if (std::getenv("VK_INSTANCE_LAYERS") != nullptr &&
       ::dlopen("libVkLayer_khronos_validation.so", RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
     throw std::runtime_error("the validation layer is not loaded. Run toolchains/setup.sh test.");

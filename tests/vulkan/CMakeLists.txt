@@ -24,3 +24,6 @@ if(INGOT_TOOLS)
   lavapipe_test(converter_vulkan converter_test "vulkan, as it is" 8)
   lavapipe_test(converter_vulkan_baseline converter_test "vulkan, baseline" 8)
 endif()
+
+add_executable(compile_shaders compile_shaders.cpp)  # for test_amd_code.py
+target_link_libraries(compile_shaders PRIVATE ingot_selftest ingot_backends ingot_dispatch ingot_header_dependencies)
