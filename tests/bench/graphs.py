@@ -1,7 +1,6 @@
-"""Times ONNX models on the CPU, in turns with ONNX Runtime at its best, and prints ratios.
+"""Times fused steps on the CPU, on tensors larger than the cache, and prints ratios.
 
-`networks` times real exports. `memory` times fused steps on tensors larger than the cache, against --no-fuse too, and
-against copying as many bytes as they read and write.
+They take turns with ONNX Runtime at its best, with --no-fuse, and with copying as many bytes as they read and write.
 """
 
 import argparse
@@ -16,11 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
+from tests.bench import onnxruntime_peer
 from tests.bench.figures import summary
 from tests.graphs.net import Net
-from tests.graphs.networks import EXPORTS, inputs_for, source_of
 from tests.graphs.runner import Array, Runner, array_options
 
 Timer = Callable[[], float]  # milliseconds
@@ -50,20 +48,8 @@ class Bench:
         return lambda: float(json.loads(self.runner.command("bench", model, *words, device="cpu"))["latency_ms"])
 
     def peer(self, source: Path, inputs: Mapping[str, Array]) -> Timer:
-        """With all its optimizations. Its inputs are bound beforehand, and its outputs stay where they are."""
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = self.arguments.threads, 3
-        options.add_session_config_entry(
-            "session.force_spinning_stop", "1"
-        )  # between runs, so that it leaves us the cores
-        session = onnxruntime.InferenceSession(str(source), options, ["CPUExecutionProvider"])
-        binding = session.io_binding()
-        for name, array in inputs.items():
-            binding.bind_cpu_input(name, array)
-        for port in session.get_outputs():
-            binding.bind_output(port.name)
-        session.run_with_iobinding(binding)
-        return lambda: self.warm_median(lambda: session.run_with_iobinding(binding))
+        session = onnxruntime_peer.Session(source, inputs, self.arguments.threads)
+        return lambda: self.warm_median(session.run)
 
     def copy(self, moved_bytes: int) -> Timer:
         """memcpy on each thread. It reads half of the bytes, and writes the other half."""
@@ -77,12 +63,6 @@ class Bench:
         print(f"{title}: {summary(rounds[0].tolist(), 1)} ms")
         for name, times in zip(others, rounds[1:], strict=True):
             print(f"  {summary((rounds[0] / times).tolist(), 2)} of {name}'s {np.median(times):.1f} ms", flush=True)
-
-    def networks(self) -> None:
-        for name, exporter in EXPORTS:
-            if self.arguments.only in f"{name}, {exporter}":
-                source, inputs = source_of(name, exporter), inputs_for(name)
-                self.race(f"{name}, {exporter}", self.ours(source, inputs), {"ONNX Runtime": self.peer(source, inputs)})
 
     def memory(self) -> None:
         for real in (np.float32, np.float16):
@@ -102,17 +82,17 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["networks", "memory"])
+    parser.add_argument("suite", choices=["memory"])
     parser.add_argument("--ingot", type=Path, default="build/test/bin/ingot")
     parser.add_argument("--only", default="", help="part of a title")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--repeat", type=int, default=5, help="timed runs in a round")
-    parser.add_argument("--megabytes", type=int, default=256, help="of each tensor in the memory suite")
+    parser.add_argument("--megabytes", type=int, default=256, help="of each tensor")
     arguments = parser.parse_args()
-    print(f"ONNX Runtime {onnxruntime.__version__}, {arguments.threads} threads. Median (lowest to highest).")
+    print(f"ONNX Runtime {onnxruntime_peer.VERSION}, {arguments.threads} threads. Median (lowest to highest).")
     with tempfile.TemporaryDirectory() as folder:
-        getattr(Bench(arguments, Path(folder)), arguments.suite)()
+        Bench(arguments, Path(folder)).memory()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
 """Runs a model inside this process, through the C API, so that benchmarks can take short turns."""
 
 import ctypes
+import math
 import random
 from collections.abc import Mapping
 from ctypes import POINTER, byref, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tests.graphs.runner import Array
 
@@ -62,7 +65,7 @@ class Executor:
         self.library.ingot_status_message.restype = c_char_p
         device, model = c_void_p(), c_void_p()
         options = DeviceOptions(ctypes.sizeof(DeviceOptions), threads, instructions=instructions.encode())
-        listed = (Bound * len(bounds))(*((name.encode(), most) for name, most in bounds.items()))
+        listed = (Bound * len(bounds))(*(Bound(name.encode(), most) for name, most in bounds.items()))
         planned = ExecutorOptions(ctypes.sizeof(ExecutorOptions), listed, len(bounds))
         self.call("device_open", device_id.encode(), byref(options), byref(device))
         self.call("model_open", bytes(path), None, byref(model))
@@ -86,6 +89,15 @@ class Executor:
         tensor = POINTER(Tensor)()
         self.call("executor_output", self.handle, name.encode(), byref(tensor))
         return bytearray(ctypes.string_at(tensor.contents.data, size))
+
+    def floats(self, name: str) -> Array:
+        """A copy of an output in f32."""
+        tensor = POINTER(Tensor)()
+        self.call("executor_output", self.handle, name.encode(), byref(tensor))
+        if tensor.contents.type != TYPES["float32"]:
+            raise TypeError(f"The output {name} is not in f32")
+        shape = tensor.contents.shape[: tensor.contents.rank]
+        return np.frombuffer(self.output(name, 4 * math.prod(shape)), np.float32).reshape(shape)
 
     def close(self) -> None:
         self.library.ingot_executor_release(self.handle)

@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.bench import language, limits
+from tests.bench import language, limits, networks
 from tests.bench.figures import Race
 from tests.bench.limits import Machine
 
@@ -21,6 +21,9 @@ SUITES: dict[str, Callable[[Machine], Iterator[Race]]] = {
     "language": partial(language.races, variant=""),
     "avx2": partial(language.races, variant="avx2"),
     "vulkan-language": partial(language.races, variant="vulkan"),
+    "networks": partial(networks.races, variant="f32"),
+    "int8-networks": partial(networks.races, variant="int8"),
+    "vulkan-networks": partial(networks.races, variant="Vulkan"),
 }
 
 
