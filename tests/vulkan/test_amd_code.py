@@ -1,4 +1,4 @@
-"""What Mesa's compiler for AMD GPUs makes of every pipeline in the conformance cases. It needs no GPU, and runs nothing."""
+"""What Mesa's compiler for AMD GPUs makes of every pipeline in the conformance cases. Nothing is run."""
 
 import os
 import re

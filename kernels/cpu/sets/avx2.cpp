@@ -9,7 +9,7 @@ namespace ingot::kernels::cpu::avx2 {
 constexpr std::string_view kId = "avx2", kName = "AVX2";
 constexpr int kLanes = 8, kAccumulators = 12, kByteRows = 2, kNibbleRows = 4, kIntegerAccumulators = 8;
 
-#define INGOT_FEW_REGISTERS "x"
+#define INGOT_VECTOR_REGISTER "x"
 #include "kernels/cpu/vector/types.inc"
 
 inline __m256i bits(Words words) { return reinterpret_cast<__m256i>(words); }

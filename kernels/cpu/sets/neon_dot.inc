@@ -3,37 +3,43 @@
 using NibbleSums = Ints;
 inline DotWeights prepare_full_dot(Words weights) { return bytes_of(weights); }
 
-// The weights of depths [4 * index, 4 * index + 4), counted from `word`.
-template <int kBits>
-[[gnu::always_inline]] inline int8x16_t four_depths(const auto& operands, int v, int64_t word, int index) {
-  if constexpr (kBits == 8) return bytes_of(operands.weights(v, word + index));
-  const uint8x16_t nibbles = vreinterpretq_u8_u32(operands.weights(v, word + index / 2));
-  return vreinterpretq_s8_u8(index % 2 == 0 ? nibbles & 15 : nibbles >> 4);
+[[gnu::always_inline]] inline int8x16_t half_of(Words nibbles, int half) {
+  const uint8x16_t bytes = vreinterpretq_u8_u32(nibbles);
+  return vreinterpretq_s8_u8(half == 0 ? bytes & 15 : bytes >> 4);
 }
 
-template <int kBits, int kLane, int kRows, int kVectors>
-[[gnu::always_inline]] inline void add_lane(const auto& operands, int64_t word, const int8x16_t (&codes)[kRows],
-                                            Ints (&exact)[kRows][kVectors]) {
-  INGOT_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const int8x16_t weights = four_depths<kBits>(operands, v, word, kLane);
-    INGOT_UNROLL
-    for (int r = 0; r < kRows; ++r) exact[r][v] = vdotq_laneq_s32(exact[r][v], weights, codes[r], kLane);
-  }
-  if constexpr (kLane < 3) add_lane<kBits, kLane + 1>(operands, word, codes, exact);
+// As intrinsics, GCC gives these more copies and spills than there are multiplies to hide them.
+[[gnu::always_inline]] inline void add_lane(Ints& sums, int8x16_t weights, int8x16_t codes, int lane) {
+  if (lane == 0) asm volatile("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums) : "w"(weights), "w"(codes));
+  if (lane == 1) asm volatile("sdot %0.4s, %1.16b, %2.4b[1]" : "+w"(sums) : "w"(weights), "w"(codes));
+  if (lane == 2) asm volatile("sdot %0.4s, %1.16b, %2.4b[2]" : "+w"(sums) : "w"(weights), "w"(codes));
+  if (lane == 3) asm volatile("sdot %0.4s, %1.16b, %2.4b[3]" : "+w"(sums) : "w"(weights), "w"(codes));
 }
 
-// One load brings 16 codes of a row, and each instruction names the four that it wants.
+// One load brings 16 codes of a row, and each instruction names the four that it wants. Cortex-A55 doesn't reorder, so
+// each vector of weights is loaded two turns before its own.
 template <int kBits, int kRows, int kVectors>
 [[gnu::always_inline]] inline void add_by_lane(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
+  constexpr int kHalves = 8 / kBits, kTurns = kStepWords * kVectors;
   do {
-    operands.prefetch(words.begin);
+    const auto weights_at = [&](int turn) INGOT_INLINE { return in_order(operands.weights(turn % kVectors, words.begin + turn / kVectors)); };
+    Words stored[kTurns] = {weights_at(0), weights_at(1)};
+    int8x16_t codes[kHalves][kRows];
     INGOT_UNROLL
-    for (int i = 0; i < kStepWords; i += kBits / 2) {
-      int8x16_t codes[kRows];
-      INGOT_UNROLL
-      for (int r = 0; r < kRows; ++r) codes[r] = load<int8x16_t>(operands.rows[r] + (words.begin + i) * (32 / kBits));
-      add_lane<kBits, 0>(operands, words.begin + i, codes, exact);
+    for (int i = 0; i < kHalves * kRows; ++i)
+      codes[i / kRows][i % kRows] = in_order(load<int8x16_t>(operands.rows[i % kRows] + words.begin * 4 * kHalves + i / kRows * 16));
+    INGOT_PRAGMA(GCC unroll 64)
+    for (int turn = 0; turn < kTurns; ++turn) {
+      int8x16_t weights[kHalves];
+INGOT_UNROLL
+for (int half = 0; half < kHalves; ++half) weights[half] = kBits == 8 ? bytes_of(stored[turn]) : in_order(half_of(stored[turn], half));
+INGOT_UNROLL
+for (int i = 0; i < kHalves * kRows; ++i) {
+ const int half = i / kRows, r = i % kRows, quad = turn / kVectors * kHalves + half;
+ add_lane(exact[r][turn % kVectors], weights[half], codes[quad / 4][r], quad % 4);
+if (i == 0 && turn + 2 < kTurns) stored[turn + 2] = weights_at(turn + 2);
+      }
     }
+    operands.prefetch(words.begin);
   } while ((words.begin += kStepWords) < words.end);
 }

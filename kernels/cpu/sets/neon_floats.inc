@@ -2,6 +2,7 @@
 
 constexpr int kLanes = 4, kAccumulators = 24;
 
+#define INGOT_VECTOR_REGISTER "w"
 #include "kernels/cpu/vector/types.inc"
 
 inline int8x16_t bytes_of(Words words) { return vreinterpretq_s8_u32(words); }

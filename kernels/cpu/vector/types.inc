@@ -24,8 +24,8 @@ template <class Vector>
 // spills.
 template <class Vector>
 [[gnu::always_inline]] inline Vector in_order(Vector sums) {
-#ifdef INGOT_FEW_REGISTERS
-  asm volatile("" : "+" INGOT_FEW_REGISTERS(sums));
+#ifdef INGOT_VECTOR_REGISTER
+  asm volatile("" : "+" INGOT_VECTOR_REGISTER(sums));
 #endif
   return sums;
 }
