@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Every test, the slow ones and all GPU targets included, and then the figures that the docs quote: accuracy on TEXT,
-# and speed against llama.cpp, ONNX Runtime and FBGEMM. Use a machine that is doing nothing else, and that has nvcc 13,
-# micromamba and 12 GB of memory.
+# and speed against llama.cpp, ONNX Runtime, ncnn and FBGEMM. Use a machine that is doing nothing else, and that has
+# nvcc 13, micromamba and 12 GB of memory.
 #
 #   tests/full.sh TEXT [NODE_TESTS]
 set -euo pipefail
@@ -20,15 +20,17 @@ INGOT_TEST_GRAPHS=600 tests/run.sh -m ""
 python=$(tests/environment.sh tests/requirements.txt)/bin/python
 [[ -z $node_tests ]] || "$python" -m tests.graphs.node_tests "$node_tests" --device={reference,cpu,vulkan,sm_87,gfx1103}
 tests/gpu/all_targets.sh
+tests/vulkan/newer_driver.sh
 "$python" -m tests.gpu.mutate
 code=$("$python" -c 'import argparse; print(argparse.__file__)')
 "$python" -m tests.bench.accuracy "$text" "$code" --windows 20 --plot docs/quantization.svg
 "$python" -m tests.bench.int8_networks "$text"
-"$python" -m tests.bench.speed --ingot build/test/bin/ingot
+toolchains/setup.sh peers
+"$python" -m tests.bench.speed --plot docs/performance.svg
+"$python" -m tests.bench.inner_loops
 "$python" -m tests.bench.large_model
 "$python" -m tests.bench.large_model --quant w4a8
 "$python" -m tests.bench.shards
-"$python" -m tests.bench.graphs networks
 "$python" -m tests.bench.graphs memory
 "$python" -m tests.bench.tables
 "$python" -m tests.bench.tables --rows 1000000

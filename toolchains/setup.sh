@@ -8,6 +8,7 @@
 #   test    the tests, with a software Vulkan driver and what the GPU emulator needs
 #   lint    the linters
 #   cross   an aarch64 compiler and emulator
+#   peers   what the benchmarks need to build llama.cpp's Vulkan back end
 set -euo pipefail
 
 packages=()
@@ -42,8 +43,9 @@ for group in "${@:-build}"; do
       packages+=(qemu-user)
       [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
       ;;
+    peers) packages+=(glslc spirv-headers) ;;
     *)
-      echo "There is no group '$group'. Usage: toolchains/setup.sh [build] [vulkan] [rocm] [mpi] [test] [lint] [cross]" >&2
+      echo "There is no group '$group'. Usage: toolchains/setup.sh [build] [vulkan] [rocm] [mpi] [test] [lint] [cross] [peers]" >&2
       exit 2
       ;;
   esac

@@ -107,6 +107,18 @@ std::optional<bool> FusedPlan::known_truth(const Value& value) const {
   return view.guarded_axes == 0 && view.strides == Coordinates{} ? std::optional(view.offset != 0) : std::nullopt;
 }
 
+// A store truncates by itself, so it needs none of what a cast to 8 bits does to the other 24.
+uint8_t FusedPlan::same_low_byte(uint8_t id, uint8_t phase) const {
+  const auto from = [&](uint8_t of, Opcode op, uint32_t constant) {
+    const Value &value = values[of], &second = values[value.operands[1]];
+    const bool is_that = value.op == op && value.phase == phase && second.op == Opcode::constant &&
+                         program.constants[second.operand] == constant;
+    return is_that ? value.operands[0] : of;
+  };
+  const uint8_t raised = from(id, Opcode::subtract_int, 128), masked = from(raised, Opcode::bit_xor, 128);
+  return from(raised != id && masked != raised ? masked : id, Opcode::bit_and, 255);
+}
+
 void FusedPlan::number_values() {
   uint8_t holder[kMaxRegisters] = {}, id = 0, phase = 0;
   program.for_each_phase([&](Level /*level*/, std::span<const Instruction> instructions) {
@@ -126,6 +138,8 @@ void FusedPlan::number_values() {
           instruction.op == Opcode::store && operands[instruction.operand].view->type == ElementType::f16;
       if (narrows && values[sources[0]].op == Opcode::round_f16 && values[sources[0]].phase == phase)
         sources[0] = values[sources[0]].sources[0];
+      if (instruction.op == Opcode::store && element_bytes(operands[instruction.operand].view->type) == 1)
+        sources[0] = same_low_byte(sources[0], phase);
       for (const uint8_t from : std::span(sources, registers_read(instruction.op))) {
         Value& source = values[value.sources[value.source_count++] = from];
         source.reads = std::min(source.reads + 1, UINT8_MAX);

@@ -77,6 +77,7 @@ struct FusedPlan {
   void merge_axes(int outer_rank, std::span<const int64_t> step_extents);
   void add_axis(int64_t extent, int from);
   void choose_axes();
+  uint8_t same_low_byte(uint8_t id, uint8_t phase) const;
   void number_values();
   bool match(const Formula& formula, int root, Sources& bound) const;
   void choose_formulas();

@@ -197,9 +197,17 @@ class FusedPlanner {
     });
   }
 
+  // As a pooling does where channels come last: neighbouring threads then read neighbouring words.
+  bool suits_a_thread_for_each_row(const Part& part) const {
+    const auto lies_across = [&](const View& view) { return view.strides[step_.rank - 1] != 1; };
+    return !planner_.limits.native && step_.row_length <= 1024 &&
+           rows_in(part) >= planner_.limits.busy_groups * kGroupSize && std::ranges::all_of(step_.views, lies_across);
+  }
+
   void add(const Part& part) {
     const FusedProgram& program = *step_.program;
-    const int64_t lanes = step_.row_length > kLongestRowForOneThread ? kGroupSize : 1;
+    const int64_t lanes =
+        step_.row_length > kLongestRowForOneThread && !suits_a_thread_for_each_row(part) ? kGroupSize : 1;
     Dispatch dispatch{
         .kernel = Kernel::fused, .groups = ceil_div(rows_in(part) * lanes, kGroupSize), .cost = cost_of(part)};
     if (planner_.limits.native) shape_native_groups(rows_in(part), lanes > 1, dispatch);

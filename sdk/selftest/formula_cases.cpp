@@ -98,6 +98,41 @@ Status scaled_by_table(Device& device) {
   return code.finish().check(device, identical);
 }
 
+// As the converter writes it, with the cast's wrapping. Products are exact, and many are ties.
+Status to_codes(Device& device, ElementType type, float limit) {
+  constexpr int64_t kRows = 9, kWidth = 72;
+  constexpr double kRare[] = {NAN, INFINITY, -INFINITY, 5e6, -3e9, 4194303.5, -4194304.5};
+  Assembler code({kRows, kWidth});
+  const TensorId x = code.input("x", ElementType::f32, {kRows * kWidth}, [&](int64_t i) {
+    return i % 97 == 0 ? kRare[i / 97] : static_cast<double>(i * 37 % 701 - 350) / 2;
+  });
+  const TensorId factors = code.input("factors", ElementType::f32, {kWidth}, [](int64_t i) { return 1 + i % 2; });
+  const TensorId offsets = code.input("offsets", ElementType::f32, {kWidth}, [](int64_t i) { return i % 5; });
+  const auto with = [&](Opcode op, Register a, float b) { return code.apply(op, a, code.constant(b)); };
+  const Register value = code.load({x, {kWidth, 1}});
+  Register y = code.apply(Opcode::multiply, value, code.load({factors, {0, 1}}));
+  y = code.apply(Opcode::add, y, code.load({offsets, {0, 1}}));
+  y = with(Opcode::minimum, with(Opcode::maximum, y, -limit - 1), limit);
+  y = code.apply(Opcode::float_to_low, code.apply(Opcode::nearest, y));
+  const auto top_bit = std::bit_cast<float>(128);
+  y = with(Opcode::subtract_int, with(Opcode::bit_xor, with(Opcode::bit_and, y, std::bit_cast<float>(255)), top_bit),
+           top_bit);
+  code.store({code.output("y", type, {kRows * kWidth}), {kWidth, 1}}, y);
+  return code.finish().check(device, identical);
+}
+
+// Sums of whole numbers are exact in any order.
+Status pooling(Device& device) {
+  constexpr int64_t kChannels = 300, kPixels = 49;
+  Assembler code({kChannels}, {kPixels});
+  const TensorId x = code.input("x", ElementType::f32, {kPixels * kChannels}, [](int64_t i) { return i % 23; });
+  code.phase(Level::element);
+  const Register sum = code.apply(Opcode::reduce_sum, code.load({x, {1, kChannels}}));
+  code.phase(Level::row);
+  code.store({code.output("y", ElementType::f32, {kChannels}), {1}}, sum);
+  return code.finish().check(device, identical);
+}
+
 }  // namespace
 
 void add_formula_cases(std::vector<Case>& cases) {
@@ -115,6 +150,10 @@ void add_formula_cases(std::vector<Case>& cases) {
     }
   }
   cases.push_back({"fused/rows scaled by a large table", scaled_by_table});
+  cases.push_back({"fused/pooling with channels last", pooling});
+  cases.push_back({"fused/to codes", [](Device& on) { return to_codes(on, ElementType::i8, 127); }});
+  cases.push_back({"fused/to codes that wrap", [](Device& on) { return to_codes(on, ElementType::i8, 1e10F); }});
+  cases.push_back({"fused/to codes in i32", [](Device& on) { return to_codes(on, ElementType::i32, 1e10F); }});
 }
 
 }  // namespace ingot::selftest

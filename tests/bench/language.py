@@ -1,6 +1,7 @@
 """Language models against llama.cpp, which gets its best settings for each phase."""
 
 import json
+import os
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 from tests.bench import peer_build
 from tests.bench.figures import Race, in_turns, seconds_of
 from tests.bench.library import Executor, Sequences
-from tests.bench.limits import Machine
+from tests.bench.limits import LAVAPIPE, Machine
 from tests.bench.peer import Peer, Session, Settings, gguf_of, library
 from tests.bench.shapes import SHAPES, write_checkpoint, write_gguf
 from tests.oracles.cache import cached_folder
@@ -65,7 +66,7 @@ def decode_rate(session: Session | Sequences, depth: int, tokens: int = NEW_TOKE
     def trial() -> float:
         session.rewind(depth)
         session.feed(1)  # wakes the threads
-        return tokens / seconds_of(lambda: [session.feed(1) for _ in range(tokens)])  # type: ignore[func-returns-value]
+        return tokens / seconds_of(lambda: [session.feed(1) for _ in range(tokens)])
 
     return trial
 
@@ -165,6 +166,10 @@ class Contest:
 
 def races(machine: Machine, variant: str) -> Iterator[Race]:
     """`variant` is llama.cpp's build. A software GPU is slow, so it gets one model and a short prompt."""
+    if variant == "avx2" and "avx512f" not in peer_build.cpu_flags():
+        return  # the native race is that one, or there is no AVX2
+    if variant == "vulkan":
+        os.environ |= {"VK_ICD_FILENAMES": LAVAPIPE, "GGML_VK_VISIBLE_DEVICES": "0"}  # or ggml passes over it
     print(f"llama.cpp of llama-cpp-python {peer_build.VERSION}: {library(variant).system_info}", flush=True)
     phases: dict[str, Callable[[Contest], Iterator[Race]]] = {"prefill": Contest.prefill}
     if variant == "":

@@ -1,6 +1,7 @@
 """The machine that a benchmark runs on, and the most that it can do."""
 
 import json
+import platform
 import re
 import subprocess
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.figures import Race
+
+LAVAPIPE = f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import platform
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -16,7 +15,7 @@ import numpy as np
 from tests.bench import ncnn_peer, onnxruntime_peer
 from tests.bench.figures import Race, in_turns, seconds_of
 from tests.bench.library import Executor, tensors_of
-from tests.bench.limits import Machine
+from tests.bench.limits import LAVAPIPE, Machine
 from tests.bench.ncnn_file import Unsupported
 from tests.bench.peer_build import run_quietly
 from tests.graphs.networks import inputs_for, source_of
@@ -38,7 +37,6 @@ GOALS = {"f32": 1.0, "int8": 1.2, "Vulkan": 1.0}
 ARCHITECTURES = {"vit": "vit", "minilm": "bert", "whisper": "bart"}  # as ONNX Runtime's optimizer names them
 LEAST_F32_COSINE = 0.9999
 SAMPLES, LEAST_RUNS, LEAST_SECONDS, LONG_SECONDS = 5, 3, 0.25, 1.5
-LAVAPIPE = f"/usr/share/vulkan/icd.d/lvp_icd.{platform.machine()}.json"
 
 
 @dataclass(frozen=True)

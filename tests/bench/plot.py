@@ -1,8 +1,11 @@
-"""Draws files' sizes against their divergences, as SVG."""
+"""The docs' plots, as SVG."""
 
 import math
+import statistics
 from dataclasses import dataclass
 from html import escape
+
+from tests.bench.figures import Race
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 380, 64, 90, 36, 48
 SERIES = {False: ("Ingot", "#b45309"), True: ("llama.cpp", "#1d4ed8")}
@@ -18,6 +21,11 @@ class Point:
 
 def _text(x: float, y: float, content: str, anchor: str = "middle", colour: str = "#333") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{escape(content)}</text>'
+
+
+def _document(parts: list[str], height: int) -> str:
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" style="font: 13px sans-serif">'
+    return "\n".join([head, *parts, "</svg>\n"])
 
 
 def size_against_divergence(points: list[Point]) -> str:
@@ -46,5 +54,31 @@ def size_against_divergence(points: list[Point]) -> str:
             x, y = place(point.megabytes, point.kl)
             parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="4" fill="{colour}"/>')
             parts.append(_text(x + (8 if of_peer else -8), y + 4, point.label, "start" if of_peer else "end", colour))
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" style="font: 13px sans-serif">'
-    return "\n".join([head, *parts, "</svg>\n"])
+    return _document(parts, HEIGHT)
+
+
+def ratios_against_goals(races: list[Race]) -> str:
+    """A row for each race, on a logarithmic axis: its median and range, and a tick at its goal."""
+    left, step, lowest, highest = 300, 17, 0.25, 4
+    height = TOP + step * (len(races) + 2)
+
+    def across(ratio: float) -> float:
+        share = math.log(min(max(ratio, lowest), highest) / lowest, highest / lowest)
+        return left + share * (WIDTH - left - 20)
+
+    parts = [f'<rect width="{WIDTH}" height="{height}" fill="white"/>']
+    parts.append(_text(WIDTH - 20, 20, "our speed over the peer's: ● median, with its range; | the goal", "end"))
+    for ratio in (0.25, 0.5, 1, 2, 4):
+        colour = "#333" if ratio == 1 else "#ddd"
+        parts.append(f'<path d="M{across(ratio):.0f} {TOP}V{height - 24}" stroke="{colour}"/>')
+        parts.append(_text(across(ratio), height - 8, f"{ratio:g}"))
+    for row, race in enumerate(races):
+        y, median = TOP + step * row + 9, statistics.median(race.ratios)
+        colour = "#1d4ed8" if median >= race.goal else "#b45309"
+        parts += [
+            _text(left - 10, y + 4, race.title, "end"),
+            f'<path d="M{across(race.goal):.0f} {y - 6}v12" stroke="#333" stroke-width="2"/>',
+            f'<path d="M{across(min(race.ratios)):.0f} {y}H{across(max(race.ratios)):.0f}" stroke="{colour}"/>',
+            f'<circle cx="{across(median):.0f}" cy="{y}" r="4" fill="{colour}"/>',
+        ]
+    return _document(parts, height)

@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.bench import language, limits, networks
+from tests.bench import crowding, growth, language, limits, networks, plot
 from tests.bench.figures import Race
 from tests.bench.limits import Machine
 
@@ -24,6 +24,8 @@ SUITES: dict[str, Callable[[Machine], Iterator[Race]]] = {
     "networks": partial(networks.races, variant="f32"),
     "int8-networks": partial(networks.races, variant="int8"),
     "vulkan-networks": partial(networks.races, variant="Vulkan"),
+    "crowding": crowding.races,
+    "growth": growth.races,
 }
 
 
@@ -47,6 +49,7 @@ def main() -> None:
     parser.add_argument(
         "--converter", help="keep the models that were converted under this label, in place of this build's"
     )
+    parser.add_argument("--plot", type=Path, help="draws the races against peers to this SVG file")
     arguments = parser.parse_args()
     converter = arguments.converter or hashlib.sha256((arguments.build / "bin/ingot").read_bytes()).hexdigest()
     machine = Machine(arguments.build, arguments.threads, arguments.rounds, arguments.only, converter)
@@ -58,6 +61,9 @@ def main() -> None:
         # A process can load only one build of llama.cpp.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             races += process.submit(run_suite, name, machine).result()
+    if arguments.plot:
+        against_peers = [race for race in races if race.rival not in ("peak", "one", "uncrowded")]
+        arguments.plot.write_text(plot.ratios_against_goals(against_peers))
 
 
 if __name__ == "__main__":

@@ -22,22 +22,26 @@ template <int kBits, int kRows, int kVectors>
 [[gnu::always_inline]] inline void add_by_lane(auto& operands, Range words, Ints (&exact)[kRows][kVectors]) {
   constexpr int kHalves = 8 / kBits, kTurns = kStepWords * kVectors;
   do {
-    const auto weights_at = [&](int turn) INGOT_INLINE { return in_order(operands.weights(turn % kVectors, words.begin + turn / kVectors)); };
+    const auto weights_at = [&](int turn) INGOT_INLINE {
+      return in_order(operands.weights(turn % kVectors, words.begin + turn / kVectors));
+    };
     Words stored[kTurns] = {weights_at(0), weights_at(1)};
     int8x16_t codes[kHalves][kRows];
     INGOT_UNROLL
     for (int i = 0; i < kHalves * kRows; ++i)
-      codes[i / kRows][i % kRows] = in_order(load<int8x16_t>(operands.rows[i % kRows] + words.begin * 4 * kHalves + i / kRows * 16));
+      codes[i / kRows][i % kRows] =
+          in_order(load<int8x16_t>(operands.rows[i % kRows] + words.begin * 4 * kHalves + i / kRows * 16));
     INGOT_PRAGMA(GCC unroll 64)
     for (int turn = 0; turn < kTurns; ++turn) {
       int8x16_t weights[kHalves];
-INGOT_UNROLL
-for (int half = 0; half < kHalves; ++half) weights[half] = kBits == 8 ? bytes_of(stored[turn]) : in_order(half_of(stored[turn], half));
-INGOT_UNROLL
-for (int i = 0; i < kHalves * kRows; ++i) {
- const int half = i / kRows, r = i % kRows, quad = turn / kVectors * kHalves + half;
- add_lane(exact[r][turn % kVectors], weights[half], codes[quad / 4][r], quad % 4);
-if (i == 0 && turn + 2 < kTurns) stored[turn + 2] = weights_at(turn + 2);
+      INGOT_UNROLL
+      for (int half = 0; half < kHalves; ++half)
+        weights[half] = kBits == 8 ? bytes_of(stored[turn]) : in_order(half_of(stored[turn], half));
+      INGOT_UNROLL
+      for (int i = 0; i < kHalves * kRows; ++i) {
+        const int half = i / kRows, r = i % kRows, quad = turn / kVectors * kHalves + half;
+        add_lane(exact[r][turn % kVectors], weights[half], codes[quad / 4][r], quad % 4);
+        if (i == 0 && turn + 2 < kTurns) stored[turn + 2] = weights_at(turn + 2);
       }
     }
     operands.prefetch(words.begin);

@@ -47,9 +47,10 @@ template <int kBits, int kRows, int kVectors>
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Words first = operands.weights(v, word);
-const Ints early = vreinterpretq_s32_s8(kBits == 8 ? bytes_of(first) : half_of(first, 0)),
- late = vreinterpretq_s32_s8(kBits == 8 ? bytes_of(operands.weights(v, word + 1)) : half_of(first, 1));
-INGOT_UNROLL
+        const Ints early = vreinterpretq_s32_s8(kBits == 8 ? bytes_of(first) : half_of(first, 0)),
+                   late =
+                       vreinterpretq_s32_s8(kBits == 8 ? bytes_of(operands.weights(v, word + 1)) : half_of(first, 1));
+        INGOT_UNROLL
         for (int half = 0; half < 2; ++half) {
           const int8x16_t weights = vreinterpretq_s8_s32(half == 0 ? vzip1q_s32(early, late) : vzip2q_s32(early, late));
           INGOT_UNROLL

@@ -19,6 +19,18 @@ template <const Formula& kFormula, int kAt = 0>
 template <size_t kIndex>
 constexpr Formula kFormulaAt = kFormulas[kIndex];
 
+// float_to_low(nearest(x)). Below 2^22, adding 1.5 * 2^23 leaves it in the low bits.
+[[gnu::always_inline]] inline Words nearest_integers(Floats x) {
+  if (largest_lane(reinterpret_cast<Ints>(x) & 0x7fffffff) < 0x4a800000) [[likely]]
+    return reinterpret_cast<Words>(x + 12582912.0F) - 0x4b400000U;
+  uint32_t lanes[kLanes];
+  store(lanes, x);
+  for (uint32_t& lane : lanes)
+    lane = evaluate(static_cast<uint>(Opcode::float_to_low), evaluate(static_cast<uint>(Opcode::nearest), lane, 0, 0),
+                    0, 0);
+  return load<Words>(lanes);
+}
+
 template <size_t kFormula>
 void run_formula(const LoopCall& given) {
   const LoopCall call = given;
@@ -31,6 +43,11 @@ void run_formula(const LoopCall& given) {
     if constexpr (kFormulas[kFormula].terms[0].op == Opcode::round_f16) {
       store_halves(reinterpret_cast<std::byte*>(results), load<Floats>(sources[0]));
       store(results, load_halves(reinterpret_cast<std::byte*>(results)));
+    } else if constexpr (kFormulas[kFormula].terms[0].op == Opcode::float_to_low &&
+                         kFormulas[kFormula].terms[1].op == Opcode::nearest) {
+      INGOT_PRAGMA(GCC unroll 1)
+      for (int lane = 0; lane < kLanes; ++lane) results[lane] = formula_at<kFormulaAt<kFormula>, 2>(sources, lane);
+      store(results, nearest_integers(load<Floats>(results)));
     } else {
       INGOT_PRAGMA(GCC unroll 1)
       for (int lane = 0; lane < kLanes; ++lane) results[lane] = formula_at<kFormulaAt<kFormula>>(sources, lane);

@@ -121,6 +121,7 @@ Adapter describe_adapter(const Instance& vk, VkPhysicalDevice handle, int index)
   adapter.limits = {.binding_bytes = std::min<int64_t>(device.limits.maxStorageBufferRange, int64_t{1} << 31),
                     .loop_budget = quirks.cuts_long_loops ? 60'000 : INT32_MAX,
                     .submission_cost = quirks.submission_cost,
+                    .busy_groups = quirks.is_software ? 2 : 16,
                     .subgroup_arithmetic = (subgroups.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0 &&
                                            (subgroups.supportedOperations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT) != 0,
                     .integer_dot = dot.shaderIntegerDotProduct != 0,
