@@ -4,11 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-sdk=${XDG_CACHE_HOME:-$HOME/.cache}/ingot/vulkan-newer
-if [[ ! -x $sdk/bin/glslang ]]; then
-  micromamba create --yes --quiet --prefix "$sdk" --channel conda-forge \
-    mesa-lavapipe glslang libvulkan-headers vulkan-validation-layers
-fi
+sdk=$(tests/vulkan/newer_sdk.sh)
 build=build/vulkan-newer
 VULKAN_SDK=$sdk cmake --preset test -B $build -DINGOT_GPU_TARGETS=none -DINGOT_TOOLS=OFF -DINGOT_MPI=OFF
 cmake --build $build --parallel "$(nproc)" --target conformance_test
