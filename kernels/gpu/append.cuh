@@ -58,6 +58,16 @@ INGOT_FUNCTION void append(const AttentionArguments& arguments) {
   if (arguments.variant[0] == kI8) store_in_cache<kI8>(arguments, token, is_key, x, limit);
 }
 
+// For a loop's body. AMD's compiler would work out all that follows from these in front of the loop, in more scalar
+// registers than a Vega has.
+INGOT_FUNCTION AttentionArguments with_sizes_anew(AttentionArguments arguments) {
+  AttentionParameters& p = arguments.p;
+  uint* const sizes[] = {&p.width, &p.quads, &p.heads, &p.kv_heads, &p.flags};
+  INGOT_UNROLL
+  for (uint* size : sizes) *size = anew(*size);
+  return arguments;
+}
+
 // Groups can't wait for each other, so each stores every token of the lanes that it will read: those that some thread
 // of each wave has as `own_lane`. Groups of one lane store the same bits.
 template <uint kType>
@@ -70,8 +80,9 @@ INGOT_FUNCTION void append_for_group(const AttentionArguments& arguments, uint k
     if (ballot(own_lane == token.cache_lane && own_lane != kNowhere) == 0) continue;
     float x[8];
     uint limit = 0;
-    find_key_or_value(arguments, job / 2, kv_head, token.position, job % 2 == 0, center, x, limit);
-    store_in_cache<kType>(arguments, token, job % 2 == 0, x, limit);
+    const AttentionArguments own = with_sizes_anew(arguments);
+    find_key_or_value(own, job / 2, kv_head, token.position, job % 2 == 0, center, x, limit);
+    store_in_cache<kType>(own, token, job % 2 == 0, x, limit);
   }
 }
 
