@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import snapshot_download
 from onnxruntime import quantization
 from PIL import Image
 from tokenizers import Tokenizer
@@ -25,6 +24,7 @@ from tests.graphs.networks import source_of
 from tests.graphs.runner import Array, Runner
 from tests.oracles.cache import cached_folder
 from tests.oracles.divergence import mean_cosine
+from tests.oracles.hub_files import hub_folder
 
 # scikit-image's sample photographs, which its `data` module credits.
 PHOTOGRAPHS = "scikit-image==0.26.0"
@@ -110,7 +110,7 @@ def resnet_holds(runner: Runner, folder: Path) -> bool:
 def minilm_holds(runner: Runner, text: Path, folder: Path) -> bool:
     """It is calibrated on the sentences of the text's first half, and tried on 200 of the second's."""
     source, model = source_of("minilm", "hub"), folder / "minilm.ingot"
-    configs = Path(snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns="*.json"))
+    configs = hub_folder("Xenova/all-MiniLM-L6-v2", "*.json")
     sentences = [part for part in " ".join(text.read_text().split()).split(". ") if 20 < len(part) < 400]
     half = len(sentences) // 2
     (folder / "lines.txt").write_text("\n".join(sentences[:half]))

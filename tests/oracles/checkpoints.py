@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tests.oracles.cache import cached_folder
 from tests.oracles.cases import Case, Config
+from tests.oracles.hub_files import hub_folder
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_TEXT = (
@@ -108,10 +109,8 @@ def tiny_oracle(case: Case) -> Oracle:
 
 
 def real_checkpoint(repository: str = REAL_MODEL) -> Path:
-    from huggingface_hub import snapshot_download
-
     patterns = ["config.json", "generation_config.json", "*token*.json", "chat_template.*", "model*.safetensors*"]
-    return Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    return hub_folder(repository, *patterns)
 
 
 def real_oracle() -> Oracle:

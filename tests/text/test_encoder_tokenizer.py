@@ -6,9 +6,9 @@ import random
 
 import numpy as np
 import pytest
-from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer, models, normalizers
 
+from tests.oracles.hub_files import hub_folder
 from tests.text.corpus import TEXTS, mixtures
 from tests.text.encoder_shapes import ENCODER_SHAPES, charsmap, fresh
 
@@ -88,7 +88,7 @@ def test_each_pipeline_gives_the_ids_types_cuts_and_text_of_tokenizers(ask, tmp_
 @pytest.mark.slow
 @pytest.mark.parametrize("name", REAL)
 def test_real_tokenizers_give_the_ids_types_cuts_and_text_of_tokenizers(ask, name):
-    folder = snapshot_download(name, allow_patterns=["config.json", "*token*.json", "sentence_bert_config.json"])
+    folder = str(hub_folder(name, "config.json", "*token*.json", "sentence_bert_config.json"))
     imported = check(ask, folder, 3000)
     assert imported == {"warnings": [], "max_tokens": REAL[name][0], "pad": REAL[name][1]}
 

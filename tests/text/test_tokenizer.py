@@ -8,10 +8,10 @@ import functools
 import json
 
 import pytest
-from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
+from tests.oracles.hub_files import hub_folder
 from tests.text.corpus import TEXTS, mixtures
 from tests.text.shapes import SHAPES, edited
 
@@ -32,7 +32,7 @@ trained = functools.cache(lambda shape: SHAPES[shape]())
 
 @functools.cache
 def real_folder(name):
-    return snapshot_download(name, allow_patterns=["config.json", "generation_config.json", "*token*.json"])
+    return str(hub_folder(name, "config.json", "generation_config.json", "*token*.json"))
 
 
 def save(tokenizer, folder, template=TEMPLATE):
