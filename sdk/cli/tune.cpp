@@ -1,5 +1,6 @@
-// ingot tune: runs a model at the sizes that it will meet, with an executor that times its kernels' variants.
+// ingot tune: runs a model at the sizes that it will meet, and at each times its kernels' variants.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "model_format/model_file.hpp"
 #include "sdk/cli/array_run.hpp"
@@ -13,29 +14,55 @@ struct TuneOptions {
   std::string file;
   std::vector<std::string> inputs;
   DeviceChoice device;
+  bool json = false;
 };
 
-// One prompt for each band of lengths. The shortest stand for sequences that decode together.
-Status run_decoder(const sdk::Model& model, const sdk::Device& device, const ingot_executor_options& options) {
+struct Tuned {
+  size_t kinds = 0;
+  std::string sizes;
+
+  Status add(sdk::Executor& executor) {
+    size_t timed = 0;
+    INGOT_TRY(checked(executor.tune(&timed)));
+    kinds += timed;
+    return {};
+  }
+};
+
+// One prompt for each band of lengths. The shortest stand for sequences that decode together, so all their tokens get
+// logits.
+Result<Tuned> tune_decoder(const sdk::Model& model, const sdk::Device& device) {
   INGOT_ASSIGN(const auto context, checked(model.dimension("context")));
-  const int64_t room = std::clamp<int64_t>(2048, context.min, context.max);
-  INGOT_ASSIGN(const auto executor, checked(sdk::Executor::create(model, device, {{"context", room}}, options)));
+  INGOT_ASSIGN(const auto rows, checked(model.dimension("rows")));
+  const int64_t room = std::clamp<int64_t>(2048, context.min, context.max), together = std::min<int64_t>(16, rows.max);
+  INGOT_ASSIGN(auto executor, checked(sdk::Executor::create(model, device, {{"context", room}, {"rows", together}})));
   INGOT_ASSIGN(const int64_t at_once, checked(executor.bound("tokens")));
   const int64_t longest = std::min(room, at_once);
   INGOT_ASSIGN(auto sequence, text::Sequence::create(executor.get()));
+  Tuned tuned{.sizes = concat("1 to ", longest, " tokens at once")};
   for (int64_t length = 1;; length = std::min(length < 4 ? length + 1 : 2 * length, longest)) {
     INGOT_TRY(sequence.rewind(0));
     INGOT_TRY(sequence.append(std::vector<int32_t>(length)));
-    INGOT_TRY(sequence.step());
-    if (length == longest) return {};
+    INGOT_TRY(length > together ? sequence.step()
+                                : sequence.step_rows([](size_t, size_t, const float*) { return Status(); }));
+    INGOT_TRY(tuned.add(executor));
+    if (length == longest) return tuned;
   }
 }
 
-Status run_on_zeros(const sdk::Model& model, const std::string& file, const sdk::Device& device,
-                    const ingot_executor_options& options) {
+Result<Tuned> tune_on_arrays(const TuneOptions& options, const sdk::Device& device) {
+  INGOT_ASSIGN(const ArrayRun arrays, prepare_run(options.file, options.inputs, device));
+  INGOT_TRY(arrays.run());
+  Tuned tuned{.sizes = "the sizes of the inputs"};
+  INGOT_TRY(tuned.add(*arrays.executor));
+  return tuned;
+}
+
+Result<Tuned> tune_on_zeros(const sdk::Model& model, const std::string& file, const sdk::Device& device) {
   INGOT_ASSIGN(const auto described, format::ModelFile::open(file));  // for the names of the inputs' axes
   const format::Schedule& schedule = described->schedule();
-  INGOT_ASSIGN(auto executor, checked(sdk::Executor::create(model, device, {}, options)));
+  INGOT_ASSIGN(auto executor, checked(sdk::Executor::create(model, device)));
+  Tuned tuned;
   for (const format::TensorId id : schedule.program.inputs) {
     const format::Tensor& input = schedule.tensors[id];
     ingot_tensor tensor{sizeof tensor, input.name.c_str(), static_cast<ingot_type>(input.type)};
@@ -51,8 +78,12 @@ Status run_on_zeros(const sdk::Model& model, const std::string& file, const sdk:
     const std::vector<std::byte> zeros(bytes);
     tensor.data = zeros.data();
     INGOT_TRY(checked(executor.set_input(tensor)));
+    tuned.sizes +=
+        concat(tuned.sizes.empty() ? "" : ", ", input.name, " ", shape_text(std::span(tensor.shape, tensor.rank)));
   }
-  return checked(executor.run()).at("with no --input, it ran on zeros of the default sizes");
+  INGOT_TRY(checked(executor.run()).at("with no --input, it ran on zeros of the default sizes"));
+  INGOT_TRY(tuned.add(executor));
+  return tuned;
 }
 
 Status tune(const TuneOptions& options) {
@@ -60,17 +91,22 @@ Status tune(const TuneOptions& options) {
     return error(Code::invalid_argument, "there is nowhere to keep the result. Set XDG_CACHE_HOME or HOME.");
   INGOT_ASSIGN(const auto model, checked(sdk::Model::open(options.file)));
   INGOT_ASSIGN(const auto device, options.device.open());
-  auto tuning = sdk::defaults<ingot_executor_options>();
-  tuning.tune = 1;
-  if (!options.inputs.empty()) {
-    INGOT_ASSIGN(const ArrayRun arrays, prepare_run(options.file, options.inputs, device, tuning));
-    INGOT_TRY(arrays.run());
-  } else {
-    INGOT_TRY(is_decoder(model) ? run_decoder(model, device, tuning)
-                                : run_on_zeros(model, options.file, device, tuning));
+  INGOT_ASSIGN(const Tuned tuned, !options.inputs.empty() ? tune_on_arrays(options, device)
+                                  : is_decoder(model)     ? tune_decoder(model, device)
+                                                          : tune_on_zeros(model, options.file, device));
+  if (options.json) {
+    return print_json({{"device", describe(device)},
+                       {"kinds_timed", tuned.kinds},
+                       {"sizes", tuned.sizes},
+                       {"cache_directory", device_cache_folder()}});
   }
-  return print(concat("Tuned for ", describe(device), ". Programs whose cache_directory is ", device_cache_folder(),
-                      " use the result.\n"));
+  const std::string where = concat(" on ", describe(device), ", at ", printable(tuned.sizes), ".\n");
+  if (tuned.kinds == 0)
+    return print(concat("No step has variants to choose from", where, "For other sizes, give --input.\n"));
+  return print(
+      concat("Timed ", tuned.kinds, tuned.kinds == 1 ? " kind" : " kinds", " of step", where,
+             "Programs use the result if they open the device with the same options, and a cache_directory of ",
+             printable(device_cache_folder()), ".\n"));
 }
 
 }  // namespace
@@ -81,7 +117,8 @@ Command tune_command() {
       "tune",
       "Time the variants of a model's kernels on a device, and keep the fastest",
       {{"FILE", &options->file, "The model", true},
-       {"--input", &options->inputs, "NAME=X.npy, as for `run`: the sizes to tune for; default: the model's own"}},
+       {"--input", &options->inputs, "NAME=X.npy, as for `run`: the sizes to tune for; default: the model's own"},
+       {"--json", &options->json, "Print one JSON object"}},
       [options] { return tune(*options); }};
   options->device.add_to(command.options);
   return command;

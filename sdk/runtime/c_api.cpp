@@ -224,7 +224,6 @@ ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device, co
     runtime::ExecutorOptions wanted = device->ranks;
     wanted.stream = given.stream;
     wanted.time_steps = given.time_steps != 0;
-    wanted.tune = given.tune != 0;
     INGOT_ASSIGN(auto created, runtime::Team::create(model->model, device->devices, bounds, wanted));
     ingot_executor_stats stats{.size = sizeof stats, .transport = created.first().transport()};
     for (const auto& member : created.members()) stats.memory_bytes += member->plan().total_bytes;
@@ -305,6 +304,15 @@ ingot_status* ingot_executor_run(ingot_executor* executor) {
       executor->steps[index++].ns = ns;
     return status;
   });
+}
+
+ingot_status* ingot_executor_tune(ingot_executor* executor, size_t* timed) {
+  size_t count = 0;
+  ingot_status* status = guarded(__func__, {executor}, [&] {
+    return executor->team.each([&](runtime::Executor& member) { return member.tune(count); });
+  });
+  if (timed != nullptr) *timed = count;
+  return status;
 }
 
 void ingot_executor_cancel(ingot_executor* executor) {

@@ -91,7 +91,6 @@ Status Executor::prepare(Model& model, const std::shared_ptr<backends::Device>& 
     for_each_named_axis(schedule, schedule.tensors[id],
                         [&](size_t, size_t dimension) { decided_by_[dimension] = input; });
   }
-  tunes_ = options.tune;
   cut_into_segments(options.time_steps);
   if (options.time_steps) step_nanoseconds_.resize(schedule.program.steps.size());
   return {};
@@ -223,18 +222,20 @@ Result<kernels::Binding> Executor::bind() const {
   return binding;
 }
 
-Result<Executor::Recorded> Executor::record(const Segment& segment) const {
-  INGOT_ASSIGN(const kernels::Binding binding, bind());
+Result<std::vector<kernels::Step>> Executor::steps_of(const Segment& segment, const kernels::Binding& binding) const {
   INGOT_ASSIGN(auto steps,
                kernels::bind_steps(
                    std::span(schedule().program.steps).subspan(segment.first, segment.end - segment.first), binding));
-  backends::Device& device = *weights_->device;
   for (const kernels::Step& step : steps) {
-    if (device.scratch_bytes(step) > plan_.scratch.capacity) return outgrown();
+    if (weights_->device->scratch_bytes(step) > plan_.scratch.capacity) return outgrown();
   }
-  const kernels::Region scratch = region(plan_.scratch, plan_.scratch.capacity);
-  if (tunes_) INGOT_TRY(tune(steps, device, *queue_, scratch, cancel_));
-  apply_tuning(steps, device);
+  return steps;
+}
+
+Result<Executor::Recorded> Executor::record(const Segment& segment) const {
+  INGOT_ASSIGN(const kernels::Binding binding, bind());
+  INGOT_ASSIGN(auto steps, steps_of(segment, binding));
+  apply_tuning(steps, *weights_->device);
   Recorded recorded{.dimensions = dimensions_};
   for (const format::TensorId id : schedule().program.outputs) {
     if (&segment == &segments_.back()) recorded.outputs.push_back(binding.tensors[id]);
@@ -245,7 +246,7 @@ Result<Executor::Recorded> Executor::record(const Segment& segment) const {
                  BoundExchange::of(std::get<format::Collective>(step.kernel), binding, weights_->file->ranks())
                      .at("step '", step.name, "'"));
   }
-  INGOT_ASSIGN(recorded.recording, queue_->record(std::move(steps), scratch));
+  INGOT_ASSIGN(recorded.recording, queue_->record(std::move(steps), region(plan_.scratch, plan_.scratch.capacity)));
   return recorded;
 }
 
@@ -357,6 +358,21 @@ Status Executor::run() {
   INGOT_TRY(link_ ? link_->agree(std::move(fault)) : Status());
   finished_ = work;
   return {};
+}
+
+Status Executor::tune(size_t& timed) {
+  if (finished_ == nullptr)
+    return error(Code::invalid_argument, "tuning takes its sizes from the last run, and none has succeeded");
+  cancel_.store(false, std::memory_order_relaxed);
+  INGOT_ASSIGN(const kernels::Binding binding, bind());
+  std::vector<kernels::Step> steps;
+  for (Segment& segment : segments_) {
+    INGOT_ASSIGN(const auto own, steps_of(segment, binding));
+    steps.insert(steps.end(), own.begin(), own.end());
+    for (Recorded& work : segment.recorded) work.recording.reset();  // the next runs record the winners
+  }
+  return runtime::tune(steps, *weights_->device, *queue_, region(plan_.scratch, plan_.scratch.capacity), cancel_,
+                       timed);
 }
 
 Result<kernels::Binding> Executor::tensors() const { return finished_ == nullptr ? no_output() : bind(); }

@@ -13,7 +13,6 @@ namespace ingot::runtime {
 struct ExecutorOptions {
   void* stream = nullptr;         // the application's, on CUDA or ROCm
   bool time_steps = false;        // each step then runs, and is waited for, on its own
-  bool tune = false;              // times variants before each recording
   bool keep_temporaries = false;  // for tensors()
   std::optional<ingot_communicator> communicator = {};
   int64_t timeout_ms = 60000;
@@ -31,6 +30,7 @@ class Executor {
 
   Status order_after(void* event) { return queue_->order_after(event); }
   Status run();
+  Status tune(size_t& timed);  // adds to it
   void cancel() { cancel_.store(true, std::memory_order_relaxed); }
 
   // The output's place in the program's list of outputs.
@@ -81,6 +81,7 @@ class Executor {
   Status take_dimensions_from_inputs();
   void cut_into_segments(bool at_every_step);
   Result<kernels::Binding> bind() const;
+  Result<std::vector<kernels::Step>> steps_of(const Segment& segment, const kernels::Binding& binding) const;
   Result<Recorded> record(const Segment& segment) const;
   Result<const Recorded*> recorded(Segment& segment);
   Status run(const Segment& segment, const Recorded& work);
@@ -103,7 +104,6 @@ class Executor {
   std::vector<uint64_t> step_nanoseconds_;
   const Recorded* finished_ = nullptr;  // the last run, if it succeeded
   uint64_t runs_ = 0, sent_bytes_ = 0;
-  bool tunes_ = false;
   backends::RunReport report_;
   std::string warning_;
   std::atomic<bool> cancel_ = false;

@@ -82,7 +82,7 @@ Result<int> fastest_choice(std::vector<Step> steps, backends::Device& device, ba
 }  // namespace
 
 Status tune(const std::vector<Step>& steps, backends::Device& device, backends::Queue& queue,
-            const kernels::Region& scratch, const std::atomic<bool>& cancel) {
+            const kernels::Region& scratch, const std::atomic<bool>& cancel, size_t& timed) {
   std::map<uint64_t, std::vector<Step>> kinds;
   for (const Step& step : steps) {
     if (device.choices(step) == 1 || device.tuning().is_fresh(kind_of(step))) continue;
@@ -90,10 +90,16 @@ Status tune(const std::vector<Step>& steps, backends::Device& device, backends::
     if (alike.size() < kMostStepsInTrial) alike.push_back(step);
   }
   std::map<uint64_t, int> winners;
+  Status status;
   for (auto& [kind, alike] : kinds) {
-    INGOT_ASSIGN(winners[kind], fastest_choice(std::move(alike), device, queue, scratch, cancel));
+    const Result<int> winner = fastest_choice(std::move(alike), device, queue, scratch, cancel);
+    status = winner.status();
+    if (!status.ok()) break;
+    winners[kind] = *winner;
   }
-  return winners.empty() ? Status() : device.tuning().keep(winners);
+  timed += winners.size();
+  const Status kept = winners.empty() ? Status() : device.tuning().keep(winners);
+  return status.ok() ? kept : status;
 }
 
 void apply_tuning(std::vector<Step>& steps, backends::Device& device) {

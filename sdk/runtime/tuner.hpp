@@ -6,9 +6,10 @@
 namespace ingot::runtime {
 
 // Times every choice for each kind of step that hasn't been timed since the device was opened, and keeps the winners.
-// The steps write to a buffer of the tuner's own, so only `scratch` is disturbed.
+// The steps write to a buffer of the tuner's own, so only `scratch` is disturbed. It adds the kinds to `timed`. A
+// failure keeps the winners so far.
 Status tune(const std::vector<kernels::Step>& steps, backends::Device& device, backends::Queue& queue,
-            const kernels::Region& scratch, const std::atomic<bool>& cancel);
+            const kernels::Region& scratch, const std::atomic<bool>& cancel, size_t& timed);
 
 void apply_tuning(std::vector<kernels::Step>& steps, backends::Device& device);
 

@@ -23,8 +23,8 @@ class DeviceOptions(ctypes.Structure):
         ("flags", c_int * 2),
         ("communicator", c_void_p),
         ("timeout_ms", c_int32),
-        ("instructions", c_char_p),
         ("f16_arithmetic", c_int),
+        ("instructions", c_char_p),
     ]
 
 

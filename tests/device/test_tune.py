@@ -1,5 +1,7 @@
 """`ingot tune`. Which variant wins depends on the machine, so tests/runtime/tuner_test.cpp has the choosing."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,22 @@ def test_a_network_is_tuned_at_its_default_sizes_or_at_those_given(ingot, cache,
     np.save(tmp_path / "x.npy", np.ones((3, 64), np.float32))
     ingot("tune", model, "--device", "cpu", "--input", f"x={tmp_path}/x.npy")
     assert kept.stat().st_size > size
+
+
+def test_it_says_so_where_nothing_has_variants(ingot, cache, tmp_path):
+    net = Net()
+    model = ingot.convert(net.save(tmp_path / "net.onnx", net.Relu(net.input("x", 2, 8))), tmp_path / "net.ingot")
+    said = ingot("tune", model, "--device", "cpu").stdout
+    assert "No step has variants" in said
+    assert "x [2, 8]" in said
+    assert not list(cache.glob("tuning-*"))
+
+
+def test_a_decoders_logits_are_tuned_for_sequences_that_decode_together(ingot, converted, tiny, cache):
+    report = json.loads(ingot("tune", converted(tiny("llama")), "--device", "cpu", "--json").stdout)
+    longest = int(report["sizes"].split()[2])
+    bands, together = 2 + (longest - 1).bit_length(), 6  # 1, 2, 3, 4, 8, 16...
+    assert report["kinds_timed"] == 4 * bands + together  # a layer has four matmuls
 
 
 def test_tuning_that_cannot_be_kept_is_an_error(ingot, converted, tiny, cache):

@@ -156,6 +156,20 @@ TEST_CASE_FIXTURE(Api, "an executor refuses what is wrong, and works afterwards"
   fails(ingot_executor_output(executor, "logits", &output), INGOT_INVALID_ARGUMENT, "until a run succeeds");
 }
 
+TEST_CASE_FIXTURE(Api, "tuning follows a run, leaves its output alone, and times nothing twice") {
+  size_t timed = 1;
+  fails(ingot_executor_tune(executor, &timed), INGOT_INVALID_ARGUMENT, "last run");
+  CHECK(timed == 0);
+  must(taken(ingot_executor_tune(executor, &timed)));
+  CHECK(timed > 0);
+  const ingot_tensor* logits = nullptr;
+  must(taken(ingot_executor_output(executor, "logits", &logits)));
+  CHECK(are_right(static_cast<const float*>(logits->data)));
+  CHECK(works(executor));
+  must(taken(ingot_executor_tune(executor, &timed)));
+  CHECK(timed == 0);
+}
+
 TEST_CASE_FIXTURE(Api, "a slot can't be claimed again until it is vacated") {
   for (const int32_t slot : {0, 1}) must(taken(ingot_executor_claim_slot(executor, slot)));
   fails(ingot_executor_claim_slot(executor, 0), INGOT_INVALID_ARGUMENT, "slot 0 is in use");
@@ -187,6 +201,7 @@ TEST_CASE_FIXTURE(Api, "NULL is an error or nothing, and never a crash") {
                                ingot_executor_set_dimension(executor, nullptr, 1),
                                ingot_executor_claim_slot(nullptr, 0),
                                ingot_executor_run(nullptr),
+                               ingot_executor_tune(nullptr, nullptr),
                                ingot_executor_output(nullptr, "logits", &tensor),
                                ingot_executor_output(executor, nullptr, &tensor),
                                ingot_executor_output(executor, "logits", nullptr)}) {

@@ -18,6 +18,7 @@ class ClockedDevice : public backends::Device {
  public:
   std::vector<uint64_t> nanoseconds;  // of each choice
   int runs = 0;
+  size_t timed = 0;
 
   ClockedDevice(std::vector<uint64_t> times, const std::string& folder, const std::string& key = "driver 1")
       : nanoseconds(std::move(times)) {
@@ -41,7 +42,7 @@ class ClockedDevice : public backends::Device {
 
   Status tune(int64_t rows, bool cancelled = false) {
     backends::Queue queue(*this);
-    return runtime::tune(steps_of(rows), *this, queue, {}, std::atomic<bool>(cancelled));
+    return runtime::tune(steps_of(rows), *this, queue, {}, std::atomic<bool>(cancelled), timed);
   }
 
   int choice_for(int64_t rows) {
@@ -81,6 +82,7 @@ TEST_CASE("tuning picks the fastest choice for steps of about that size, once") 
   const int runs = device.runs;
   must(device.tune(120));
   CHECK(device.runs == runs);
+  CHECK(device.timed == 1);
 }
 
 TEST_CASE("the default stays where another choice is barely faster, and where tuning is cancelled") {
@@ -89,6 +91,14 @@ TEST_CASE("the default stays where another choice is barely faster, and where tu
   CHECK(close.choice_for(8) == 0);
   CHECK(cancelled.tune(8, true).code() == Code::cancelled);
   CHECK(cancelled.choice_for(8) == 0);
+}
+
+TEST_CASE("tuning that cannot be written is an error, and still serves the process") {
+  const ScratchFolder scratch;
+  std::ofstream(scratch / "file") << "in the folder's way";
+  ClockedDevice device({1000, 500}, scratch / "file/cache");
+  CHECK_FALSE(device.tune(8).ok());
+  CHECK(device.choice_for(8) == 1);
 }
 
 TEST_CASE("tuning is kept for its own device and driver, and anything else is a miss") {

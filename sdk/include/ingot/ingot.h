@@ -92,12 +92,12 @@ typedef struct ingot_device_options {
    * ranks create and run their executors in one order, one at a time, with the same inputs. */
   const ingot_communicator* communicator;
   int32_t timeout_ms; /* how long NCCL or RCCL waits for another rank; default: a minute */
-  /* The CPU's kernels: "avx512-vnni", "avx512", "avx2" or "baseline"; "neon-i8mm", "neon-dotprod" or "neon". It fails
-   * if the processor lacks them. Default: the best that it has. */
-  const char* instructions;
   /* Lets a Vulkan device that can do so multiply int8 codes in f16, which rounds. It is for GPUs that have no integer
    * dot product. Floats, and codes whose scales are static, are never multiplied so. */
   int f16_arithmetic;
+  /* The CPU's kernels: "avx512-vnni", "avx512", "avx2" or "baseline"; "neon-i8mm", "neon-dotprod" or "neon". It fails
+   * if the processor lacks them. Default: the best that it has. */
+  const char* instructions;
 } ingot_device_options;
 
 /* `id` is "auto" (or NULL), "cpu", "reference", or "cuda", "rocm" or "vulkan" with an optional ":N". A device that is
@@ -189,9 +189,6 @@ typedef struct ingot_executor_options {
    * non-blocking one of its own. */
   void* stream;
   int time_steps; /* fills ingot_step's `ns`. Each step then runs and is waited for on its own, which slows a GPU */
-  /* A run at new sizes first times the variants of its kernels, which allocates and may take seconds. The fastest serve
-   * all later executors on the device, and through its cache_directory later processes too, which need not set this. */
-  int tune;
 } ingot_executor_options;
 
 INGOT_API ingot_status* ingot_executor_create(ingot_model* model, ingot_device* device,
@@ -224,8 +221,14 @@ INGOT_API ingot_status* ingot_executor_order_after(ingot_executor* executor, voi
 /* Runs the model and waits for it. Work is recorded for the last few sets of sizes; a run at one of those allocates
  * nothing. A size that the run itself counts, such as the boxes that a detector keeps, is one of the set. */
 INGOT_API ingot_status* ingot_executor_run(ingot_executor* executor);
-/* Makes the run in progress return INGOT_CANCELLED soon; with none in progress, it does nothing. Any thread, or a
- * signal handler, may call it. State that the run would have written is unspecified. */
+/* Times the variants of the kernels at the sizes of the last run, which must have succeeded. It may take seconds, and
+ * leaves the outputs and the state as they are. The fastest variants serve this executor, later ones on the device, and
+ * later processes that open it with the same options, cache_directory included. They serve this process even if they
+ * can't be written there, which is an error. `timed` may be NULL. It gets the kinds of step that were timed: those that
+ * have variants, and haven't been timed at about these sizes since the device was opened. */
+INGOT_API ingot_status* ingot_executor_tune(ingot_executor* executor, size_t* timed);
+/* Makes the run or the tuning in progress return INGOT_CANCELLED soon; with none in progress, it does nothing. Any
+ * thread, or a signal handler, may call it. State that the run would have written is unspecified. */
 INGOT_API void ingot_executor_cancel(ingot_executor* executor);
 
 /* What the last run repaired in the indices or offsets of embedding tables whose `bounds` is "warn", or NULL. It lives

@@ -162,6 +162,7 @@ class Executor : public Handle<ingot_executor, ingot_executor_release> {
   Status set_dimension(const char* name, int64_t value) { return ingot_executor_set_dimension(get(), name, value); }
   Status order_after(void* event) { return ingot_executor_order_after(get(), event); }
   Status run() { return ingot_executor_run(get()); }
+  Status tune(size_t* timed = nullptr) { return ingot_executor_tune(get(), timed); }
   void cancel() { ingot_executor_cancel(get()); }
 
   Result<const ingot_tensor*> output(const char* name) {
