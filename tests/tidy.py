@@ -25,7 +25,7 @@ PROGRAM = PINNED_PROGRAM if shutil.which(PINNED_PROGRAM) else "clang-tidy"
 # The build passes some options that only GCC knows, and its warnings as errors are GCC's business.
 CLANG_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument", "-Qunused-arguments", "-Wno-error"]
 # Clang's <arm_neon.h> offers only the instructions that its flags name.
-CROSS_FLAGS = {"aarch64-linux-gnu": ["-march=armv8.2-a+dotprod"]}
+CROSS_FLAGS = {"aarch64-linux-gnu": ["-march=armv8.2-a+dotprod+i8mm"]}
 
 
 @dataclass(frozen=True)

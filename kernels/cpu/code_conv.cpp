@@ -32,7 +32,7 @@ void gather_patch(const CodeConvStep& step, int64_t point, std::byte* to) {
 
 // The points whose patches are in scratch at once.
 CodeConvStep band_of(CodeConvStep step, int64_t first) {
-  constexpr int64_t kBandBytes = 2 << 20, kTaskRows = 96;
+  constexpr int64_t kBandBytes = 2 << 20;
   MatMulStep& product = step.product;
   product.rows = std::min(product.rows - first, round_up(kBandBytes / step.pitch() + 1, kTaskRows));
   const int64_t row_bytes = 4 * product.width;

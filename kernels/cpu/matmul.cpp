@@ -4,9 +4,6 @@
 namespace ingot::kernels::cpu {
 namespace {
 
-// Rows of one task. Every tile height divides it, and their activations stay in the L2 cache.
-constexpr int64_t kTaskRows = 96;
-
 struct ActivationSizes {
   int64_t values, summaries;
 

@@ -11,7 +11,7 @@ namespace {
 constexpr int kRevision = 1;
 
 // A file is these. Each repeats the key, so a file that was copied to another device's name is a miss.
-struct Entry {
+struct Kept {
   uint64_t key, kind, choice;
 };
 
@@ -28,8 +28,8 @@ void Tuning::open(const std::string& folder, const std::string& key) {
 
 void Tuning::read() {
   const std::vector<std::byte> data = read_cache_file(path_);
-  for (size_t at = 0; at + sizeof(Entry) <= data.size(); at += sizeof(Entry)) {
-    Entry entry{};
+  for (size_t at = 0; at + sizeof(Kept) <= data.size(); at += sizeof(Kept)) {
+    Kept entry{};
     std::memcpy(&entry, &data[at], sizeof entry);
     if (entry.key == key_ && entry.choice <= UINT8_MAX) stored_[entry.kind] = static_cast<int>(entry.choice);
   }
@@ -57,7 +57,7 @@ Status Tuning::keep(const std::map<uint64_t, int>& choices) {
   for (const auto& [kind, choice] : choices) fresh_[kind] = choice;
   for (const auto& [kind, choice] : fresh_) stored_[kind] = choice;
   if (path_.empty()) return {};
-  std::vector<Entry> entries;
+  std::vector<Kept> entries;
   entries.reserve(stored_.size());
   for (const auto& [kind, choice] : stored_) entries.push_back({key_, kind, static_cast<uint64_t>(choice)});
   return write_cache_file(path_, std::as_bytes(std::span(entries))).at("keeping what was tuned");

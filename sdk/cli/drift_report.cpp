@@ -38,13 +38,15 @@ void note_report(const converter::Report& report) {
 }
 
 nlohmann::ordered_json json_of(const converter::Report& report) {
-  using Json = nlohmann::ordered_json;
   const converter::Drift& drift = report.drift;
-  Json all = report.of_decoder
-                 ? Json{{"tokens", drift.count}, {"kl_divergence", drift.kl}, {"top1_agreement", drift.top1_agreement}}
-                 : Json{{"samples", drift.count}, {"cosine", drift.cosine}, {"least_cosine", drift.worst_cosine}};
+  nlohmann::ordered_json all =
+      report.of_decoder ? nlohmann::ordered_json{{"tokens", drift.count},
+                                                 {"kl_divergence", drift.kl},
+                                                 {"top1_agreement", drift.top1_agreement}}
+                        : nlohmann::ordered_json{
+                              {"samples", drift.count}, {"cosine", drift.cosine}, {"least_cosine", drift.worst_cosine}};
   all["int8_share"] = report.integer_share;
-  all["layers"] = Json::array();
+  all["layers"] = nlohmann::ordered_json::array();
   for (const converter::Report::Layer& layer : report.layers)
     all["layers"].push_back({{"name", layer.name}, {"precision", layer.precision}, {"error", layer.error}});
   return all;

@@ -55,7 +55,7 @@ template <int kPanels>
 template <int kRows, int kVectors>
 [[gnu::always_inline]] inline void add_outer_product(Floats (&sums)[kRows][kVectors], auto left, auto right) {
   constexpr bool kKeepsRows = kRows < kVectors;
-  constexpr int kKept = kKeepsRows ? kRows : kVectors, kPassing = kKeepsRows ? kVectors : kRows;
+  constexpr int kKept = std::min(kRows, kVectors), kPassing = std::max(kRows, kVectors);
   Floats kept[kKept];
   INGOT_UNROLL
   for (int i = 0; i < kKept; ++i) kept[i] = kKeepsRows ? splat(left(i)) : right(i);
