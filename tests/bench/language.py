@@ -24,6 +24,7 @@ PROMPT, LONG_PROMPT, NEW_TOKENS, TOGETHER = 512, 4000, 16, 4
 # A quantized cache needs flash attention.
 ATTENTION_CHOICES = [(False, "f16"), (False, "f32"), (True, "f16"), (True, "f32"), (True, "q8_0")]
 SETTINGS = [Settings(flash, cache, PROMPT) for flash, cache in ATTENTION_CHOICES]
+VARIANTS = {"": "", "no-amx": ", no AMX", "avx2": ", AVX2", "vulkan": ", Vulkan"}  # and how a title names them
 PREFILL_GOALS = {(True, 8): 4, (True, 4): 2.5, (False, 8): 2, (False, 4): 1.7}  # with VNNI, and bits
 
 
@@ -74,7 +75,7 @@ def decode_rate(session: Session | Sequences, depth: int, tokens: int = NEW_TOKE
 class Contest:
     def __init__(self, machine: Machine, name: str, bits: int, variant: str, stack: ExitStack) -> None:
         self.machine, self.bits, self.variant, self.stack = machine, bits, variant, stack
-        self.title = f"{name}, {bits} bits" + {"": "", "avx2": ", AVX2", "vulkan": ", Vulkan"}[variant]
+        self.title = f"{name}, {bits} bits" + VARIANTS[variant]
         self.file = our_file(machine, name, bits)
         self.peer = stack.enter_context(closing(Peer(their_file(name, bits, variant), variant)))
 
@@ -125,7 +126,7 @@ class Contest:
         theirs = self.best_prefiller(tokens)
         trials = {"ours": prefill_rate(self.ours(tokens), tokens), "theirs": prefill_rate(theirs, tokens)}
         rates = in_turns(trials, self.machine.rounds)
-        vnni = "avx512_vnni" in peer_build.cpu_flags() and self.variant == ""
+        vnni = "avx512_vnni" in peer_build.cpu_flags() and self.variant != "avx2"
         goal = 1 if self.variant == "vulkan" else PREFILL_GOALS[vnni, self.bits]
         yield Race(
             f"{self.title}, prefill",
@@ -168,6 +169,8 @@ def races(machine: Machine, variant: str) -> Iterator[Race]:
     """`variant` is llama.cpp's build. A software GPU is slow, so it gets one model and a short prompt."""
     if variant == "avx2" and "avx512f" not in peer_build.cpu_flags():
         return  # the native race is that one, or there is no AVX2
+    if variant == "no-amx" and "amx_int8" not in peer_build.cpu_flags():
+        return  # the native race is that one
     if variant == "vulkan":
         os.environ |= {"VK_ICD_FILENAMES": LAVAPIPE, "GGML_VK_VISIBLE_DEVICES": "0"}  # or ggml passes over it
     print(f"llama.cpp of llama-cpp-python {peer_build.VERSION}: {library(variant).system_info}", flush=True)

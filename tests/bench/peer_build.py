@@ -16,6 +16,7 @@ SOURCE = BINDINGS / "vendor/llama.cpp"
 # ggml alone is built again for these, and is loaded in front of the native one.
 GGML_BUILDS = {
     "avx2": ["-DGGML_NATIVE=OFF", *(f"-DGGML_{name}=ON" for name in ("SSE42", "AVX", "AVX2", "FMA", "F16C", "BMI2"))],
+    "no-amx": ["-DGGML_NATIVE=ON", "-DCMAKE_CXX_FLAGS=-mno-amx-int8", "-DCMAKE_C_FLAGS=-mno-amx-int8"],
     "vulkan": ["-DGGML_NATIVE=ON", "-DGGML_VULKAN=ON"],
 }
 
@@ -48,6 +49,13 @@ def build(source: Path, folder: Path, target: str, options: list[str]) -> None:
     run_quietly("cmake", "--build", folder, "--target", target, "--parallel", str(len(os.sched_getaffinity(0))))
 
 
+def mend_amx() -> None:
+    """GCC 12 takes `_tile_loadconfig` to read 8 bytes, and drops the stores to the rest. The tiles then trap."""
+    path, call = SOURCE / "ggml/src/ggml-cpu/amx/mmq.cpp", "\n    _tile_loadconfig(&tc);"
+    if call in (text := path.read_text()):
+        path.write_text(text.replace(call, '\n    asm volatile("" : : "m"(tc)); _tile_loadconfig(&tc);'))
+
+
 def build_library(variant: str = "") -> Path:
     """Returns the folder of libllama, or of one of GGML_BUILDS.
 
@@ -57,6 +65,7 @@ def build_library(variant: str = "") -> Path:
     target = "ggml" if variant else "llama"
     if not (folder / f"bin/lib{target}.so").exists():
         download_source("llama-cpp-python", VERSION, BINDINGS)
+        mend_amx()
         options = ["-DBUILD_SHARED_LIBS=ON", *GGML_BUILDS.get(variant, ["-DGGML_NATIVE=ON"])]
         options += [f"-DLLAMA_BUILD_{part}=OFF" for part in ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "SERVER", "APP")]
         if variant == "vulkan":  # Debian 12's headers are too old for it

@@ -19,6 +19,7 @@ from tests.bench.limits import Machine
 SUITES: dict[str, Callable[[Machine], Iterator[Race]]] = {
     "limits": limits.races,
     "language": partial(language.races, variant=""),
+    "no-amx": partial(language.races, variant="no-amx"),
     "avx2": partial(language.races, variant="avx2"),
     "vulkan-language": partial(language.races, variant="vulkan"),
     "networks": partial(networks.races, variant="f32"),
