@@ -38,8 +38,13 @@ inline DotWeights prepare_full_dot(Words weights) { return prepare_dot(weights);
 INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
 #endif
 inline Ints dot(Ints sums, DotWeights weights, Words activations) {
+#ifdef INGOT_DOT_TARGET  // around the intrinsic, GCC 12 copies the sums from register to register, and spills
+  asm volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(activations));
+  return sums;
+#else
   return reinterpret_cast<Ints>(_mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sums), reinterpret_cast<__m512i>(weights),
                                                     reinterpret_cast<__m512i>(activations)));
+#endif
 }
 inline Ints dot_nibbles(Ints sums, Words nibbles, Words codes) { return dot(sums, nibbles, codes); }
 #ifdef INGOT_DOT_TARGET

@@ -9,6 +9,7 @@ constexpr bool kNarrowNibbles = !std::is_same_v<NibbleSums, Ints>;
 template <int kRows, int kPanels>
 struct Operands {
   const std::byte* rows[kRows];
+  const BlockSummary* summaries[kRows];
   const std::byte *panels[kPanels], *scales[kPanels];
   int64_t signs;  // how far a code's sign is from its magnitude, in a set that parts them
   const std::byte* ahead;
@@ -20,7 +21,10 @@ struct Operands {
         ahead_step(tile.ahead_step),
         words(tile.words) {
     INGOT_UNROLL
-    for (int r = 0; r < kRows; ++r) rows[r] = tile.rows + tile.row(r) * tile.row_bytes;
+    for (int r = 0; r < kRows; ++r) {
+      rows[r] = tile.rows + tile.row(r) * tile.row_bytes;
+      summaries[r] = tile.summaries + tile.row(r) * tile.blocks;
+    }
     INGOT_UNROLL
     for (int p = 0; p < kPanels; ++p) {
       panels[p] = tile.panel(first_panel + p);
@@ -114,17 +118,24 @@ template <auto prepare, int kRows, int kPanels, int kVectors>
 #else
   do {
     operands.prefetch(words.begin);
+    // With more rows than vectors, the weights stay in registers while the rows pass.
+    constexpr int kKept = kRows > kVectors ? kVectors : 1;
     INGOT_PRAGMA(GCC unroll 64)
-    for (int i = 0; i < kStepWords * kVectors; ++i) {
-      const int v = i % kVectors;
+    for (int i = 0; i < kStepWords * kVectors; i += kKept) {
       const int64_t word = words.begin + i / kVectors;
-      const auto weights = prepare(operands.weights(v, word));
+      decltype(prepare(Words{})) weights[kKept];
+      INGOT_UNROLL
+      for (int k = 0; k < kKept; ++k) weights[k] = prepare(operands.weights(i % kVectors + k, word));
       INGOT_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        if constexpr (kPartsSigns) {
-          exact[r][v] = dot(exact[r][v], weights ^ operands.codes(r, word, operands.signs), operands.codes(r, word));
-        } else {
-          exact[r][v] = dot(exact[r][v], weights, operands.codes(r, word));
+        INGOT_UNROLL
+        for (int k = 0; k < kKept; ++k) {
+          Ints& sums = exact[r][i % kVectors + k];
+          if constexpr (kPartsSigns) {
+            sums = dot(sums, weights[k] ^ operands.codes(r, word, operands.signs), operands.codes(r, word));
+          } else {
+            sums = dot(sums, weights[k], operands.codes(r, word));
+          }
         }
       }
     }
@@ -152,26 +163,26 @@ template <int kRows, int kPanels, int kVectors, class Sums>
 }
 
 template <int kRows, int kVectors>
-[[gnu::always_inline]] inline void begin_block(const Tile& tile, int64_t block, Ints (&exact)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void begin_block(const auto& operands, int64_t block, Ints (&exact)[kRows][kVectors]) {
   INGOT_UNROLL
   for (int r = 0; r < kRows; ++r) {
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) exact[r][v] = Ints{} + tile.summaries[tile.row(r) * tile.blocks + block].start;
+    for (int v = 0; v < kVectors; ++v) exact[r][v] = Ints{} + operands.summaries[r][block].start;
   }
 }
 
 template <class Sums = NibbleSums, int kRows, int kPanels, int kVectors>
-[[gnu::always_inline]] inline void sum_nibbles(const Tile& tile, Operands<kRows, kPanels>& operands, int64_t block,
-                                               Range words, Ints (&exact)[kRows][kVectors]) {
+[[gnu::always_inline]] inline void sum_nibbles(Operands<kRows, kPanels>& operands, int64_t block, Range words,
+                                               Ints (&exact)[kRows][kVectors]) {
   if constexpr (kNarrowNibbles) {
     Sums sums[kRows][kVectors] = {};
     add_nibble_step(operands, words.begin, sums);
-    begin_block(tile, block, exact);
+    begin_block(operands, block, exact);
     INGOT_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
       exact[i / kVectors][i % kVectors] += widened(sums[i / kVectors][i % kVectors]);
   } else {
-    begin_block(tile, block, exact);
+    begin_block(operands, block, exact);
 #ifdef INGOT_OWN_STEPS
     add_steps<4>(operands, words, exact);
 #else
@@ -194,9 +205,9 @@ void integer_tile(const Tile& tile) {
       Ints exact[kRows][kVectors];
       const Range words{block * tile.block_words, std::min((block + 1) * tile.block_words, tile.words)};
       if constexpr (kNibbles) {
-        sum_nibbles(tile, operands, block, words, exact);
+        sum_nibbles(operands, block, words, exact);
       } else {
-        begin_block(tile, block, exact);
+        begin_block(operands, block, exact);
         add_bytes<prepare_dot>(operands, words, exact);
       }
       const int64_t group = kNibbles && kNarrowNibbles ? block >> tile.blocks_in_group_log : block;
@@ -211,13 +222,13 @@ void integer_tile(const Tile& tile) {
           const Floats zero_point = operands.group_vector(v, group * tile.group_bytes, 1);
           INGOT_UNROLL
           for (int r = 0; r < kRows; ++r) {
-            const float codes = -tile.summaries[tile.row(r) * tile.blocks + block].sum;
+            const float codes = -operands.summaries[r][block].sum;
             products[r] = multiply_add(zero_point, splat(codes), products[r]);
           }
         }
         INGOT_UNROLL
         for (int r = 0; r < kRows; ++r) {
-          const Floats scale = splat(tile.summaries[tile.row(r) * tile.blocks + block].scale);
+          const Floats scale = splat(operands.summaries[r][block].scale);
           sums[r][v] = multiply_add(products[r] * group_scale, scale, sums[r][v]);
         }
       }
@@ -243,14 +254,14 @@ void whole_row_tile(const Tile& tile) {
   for (int first = 0; first < tile.panel_count; first += kPanels) {
     Operands<kRows, kPanels> operands(tile, first);
     Ints exact[kRows][kVectors];
-    begin_block(tile, 0, exact);
+    begin_block(operands, 0, exact);
 
     add_bytes<prepare_full_dot>(operands, {0, tile.words}, exact);
     Floats sums[kRows][kVectors];
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) {
       INGOT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = to_floats(exact[r][v]) * tile.summaries[tile.row(r)].scale;
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = to_floats(exact[r][v]) * operands.summaries[r]->scale;
     }
     store_sums(sums, tile.sums + first * kPanelRows, tile.sums_stride);
   }
