@@ -1,10 +1,10 @@
 // ingot bench: how fast a model loads and runs. One untimed pass comes first, and figures are medians.
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "sdk/cli/array_run.hpp"
@@ -15,6 +15,16 @@
 
 namespace ingot::cli {
 namespace {
+
+// Not getrusage's, which starts from the peak of the process that ran this program.
+std::optional<int64_t> peak_resident_bytes() {
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) return 1024 * kibibytes;
+  }
+  return std::nullopt;
+}
 
 using Json = nlohmann::ordered_json;
 using text::Sequence;
@@ -149,9 +159,7 @@ Status bench(const BenchOptions& options) {
                                                        : time_arrays(device, options, watch, results, trace);
   };
   INGOT_TRY(measure(figures, nullptr));
-  rusage usage{};
-  ::getrusage(RUSAGE_SELF, &usage);
-  figures["peak_rss_bytes"] = int64_t{usage.ru_maxrss} * 1024;
+  if (const auto peak = peak_resident_bytes()) figures["peak_rss_bytes"] = *peak;
   if (options.trace) {  // in passes of its own, as timing the steps slows a GPU
     Trace trace;
     Json slowed;

@@ -1,9 +1,9 @@
 """Prints how time and peak memory grow when the job is ten times as large."""
 
 import json
-import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -21,6 +21,12 @@ from tests.graphs.networks import source_of
 Cost = tuple[float, float]  # seconds, and peak bytes
 # Multiply-adds of SmolLM2-135M's layers: for each token, and for each pair of a token and one that it sees.
 FOR_TOKEN, FOR_PAIR = 30 * 576 * (960 + 576 + 3 * 1536), 30 * 2 * 576
+
+
+# A child's peak starts from its parent's, so a small process stands between.
+METER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def compare(title: str, cost_at: Callable[[int], Cost], size: int, rounds: int, work: float = 10) -> None:
@@ -45,13 +51,9 @@ def races(machine: Machine) -> Iterator[Race]:
 
     def convert(source: Path, model: Path) -> Cost:
         start = time.perf_counter()
-        child = subprocess.Popen(
-            [machine.ingot, "convert", source, "-o", model], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        if status != 0:
-            raise SystemExit(f"{source} did not convert")
-        return time.perf_counter() - start, 1024 * usage.ru_maxrss
+        command = [sys.executable, "-c", METER, machine.ingot, "convert", source, "-o", model]
+        kibibytes = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1]
+        return time.perf_counter() - start, 1024 * int(kibibytes)
 
     def prompt(tokens: int) -> Cost:
         figures = bench(our_file(machine, REAL, 8), "--prompt-tokens", tokens, "--new-tokens", 1, "--repeat", 1)

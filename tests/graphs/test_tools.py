@@ -119,3 +119,11 @@ def test_a_trace_replaces_no_input(runner, convert, tmp_path, victim):
     with pytest.raises(Refused, match="would replace"):
         runner.command("bench", model, *arrays, "--trace", tmp_path / victim, device="cpu")
     assert (tmp_path / victim).read_bytes() == before
+
+
+def test_benchs_peak_memory_is_its_own_and_not_its_parents(runner, tmp_path):
+    model = converted_as(runner, tmp_path, "net", layers())
+    arrays = array_options("--input", {"x": np.ones((2, 16), np.float32)}, tmp_path)
+    ballast = np.ones(300_000_000, np.uint8)
+    figures = json.loads(runner.command("bench", model, *arrays, "--json", device="cpu"))
+    assert 1_000_000 < figures["peak_rss_bytes"] < ballast.nbytes / 3
