@@ -52,7 +52,7 @@ def races(machine: Machine) -> Iterator[Race]:
     def convert(source: Path, model: Path) -> Cost:
         start = time.perf_counter()
         command = [sys.executable, "-c", METER, machine.ingot, "convert", source, "-o", model]
-        kibibytes = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1]
+        kibibytes = subprocess.check_output([*map(str, command)], stderr=subprocess.DEVNULL).split()[-1]
         return time.perf_counter() - start, 1024 * int(kibibytes)
 
     def prompt(tokens: int) -> Cost:
