@@ -49,7 +49,7 @@ INGOT_ENTRY(ingot_join_splits, kGroupSize, 0, AttentionArguments, join_splits)
 
 INGOT_ENTRY(ingot_product_32, kGroupSize, 0, PortableArguments<ProductParameters>, run_portable<Product<32>>)
 INGOT_ENTRY(ingot_product_64, kGroupSize, 0, PortableArguments<ProductParameters>, run_portable<Product<64>>)
-INGOT_ENTRY(ingot_product_128, kGroupSize, 0, PortableArguments<ProductParameters>, run_portable<Product<128>>)
+INGOT_ENTRY(ingot_product_128, kGroupSize, 3, PortableArguments<ProductParameters>, run_portable<Product<128>>)
 INGOT_ENTRY(ingot_window, kGroupSize, 0, PortableArguments<WindowParameters>, run_portable<Window>)
 INGOT_ENTRY(ingot_softmax, kGroupSize, 0, PortableArguments<SoftmaxParameters>, run_portable<Softmax>)
 INGOT_ENTRY(ingot_resample, kGroupSize, 0, PortableArguments<IndexedParameters>, run_portable<Resample>)
