@@ -3,7 +3,6 @@
 import json
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,16 +16,11 @@ from tests.bench.language import REAL, our_file
 from tests.bench.limits import Machine
 from tests.graphs.net import Net
 from tests.graphs.networks import source_of
+from tests.support.peak_memory import peak_bytes_of
 
 Cost = tuple[float, float]  # seconds, and peak bytes
 # Multiply-adds of SmolLM2-135M's layers: for each token, and for each pair of a token and one that it sees.
 FOR_TOKEN, FOR_PAIR = 30 * 576 * (960 + 576 + 3 * 1536), 30 * 2 * 576
-
-
-# A child's peak starts from its parent's, so a small process stands between.
-METER = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def compare(title: str, cost_at: Callable[[int], Cost], size: int, rounds: int, work: float = 10) -> None:
@@ -51,9 +45,8 @@ def races(machine: Machine) -> Iterator[Race]:
 
     def convert(source: Path, model: Path) -> Cost:
         start = time.perf_counter()
-        command = [sys.executable, "-c", METER, machine.ingot, "convert", source, "-o", model]
-        kibibytes = subprocess.check_output([*map(str, command)], stderr=subprocess.DEVNULL).split()[-1]
-        return time.perf_counter() - start, 1024 * int(kibibytes)
+        peak = peak_bytes_of(machine.ingot, "convert", source, "-o", model)
+        return time.perf_counter() - start, peak
 
     def prompt(tokens: int) -> Cost:
         figures = bench(our_file(machine, REAL, 8), "--prompt-tokens", tokens, "--new-tokens", 1, "--repeat", 1)

@@ -2,14 +2,13 @@
 
 import json
 import math
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import torch
 
 from tests.graphs.runner import Refused
+from tests.support.peak_memory import peak_bytes_of
 from tests.tables import oracle, peer
 
 
@@ -68,10 +67,7 @@ def test_a_table_is_never_whole_in_memory(ingot, manifest, tmp_path, entry):
     with open(tmp_path / "tables.safetensors", "wb") as weights:
         weights.write(len(header).to_bytes(8, "little") + header)
         weights.truncate(256 + rows * 4096)
-    # A child's peak starts at its parent's size, so a small process stands in between.
-    meter = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-    words = [sys.executable, "-c", meter, ingot, "convert", source, "-o", tmp_path / "m"]
-    peak = 1024 * int(subprocess.run(words, capture_output=True, check=True, text=True).stdout)
+    peak = peak_bytes_of(ingot, "convert", source, "-o", tmp_path / "m")
     size = (tmp_path / "m").stat().st_size
     (tmp_path / "m").unlink()
     assert peak < rows * 1024 < size
