@@ -26,6 +26,17 @@ NETWORKS = {
     "mobilenet": Network((1, 3, 224, 224), (2, 3, 67, 64), _PICTURES),
     "detector": Network((1, 3, 640, 640), (1, 3, 64, 96), {2: "height", 3: "width"}),
 }
+# The benchmarks race these too, with fixed shapes.
+FIXED_NETWORKS = {
+    name: Network(shape, shape, {})
+    for name, shape in {
+        **dict.fromkeys(["mobilenet2", "efficientnet", "resnext", "regnet", "densenet"], (1, 3, 224, 224)),
+        "unet": (1, 3, 256, 256),
+        "yolo": (1, 3, 320, 320),
+        "deeplab": (1, 3, 384, 384),
+        "wav2vec2": (1, 48000),
+    }.items()
+}
 # Xenova's all-MiniLM-L6-v2 is ONNX already.
 EXPORTS = [
     (name, exporter) for name in NETWORKS for exporter in (["hub"] if name == "minilm" else ["torchscript", "dynamo"])
@@ -37,7 +48,7 @@ def source_of(name: str, exporter: str, small: bool = False) -> Path:
         from huggingface_hub import hf_hub_download
 
         return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    network = NETWORKS[name]
+    network = (NETWORKS | FIXED_NETWORKS)[name]
     shape = network.small_shape if small and len(network.dynamic) == 1 else network.shape
 
     def make(folder: Path) -> None:
@@ -45,13 +56,14 @@ def source_of(name: str, exporter: str, small: bool = False) -> Path:
 
         export(name, shape, network.dynamic, exporter == "dynamo", folder / "model.onnx")
 
-    code = Path(__file__).with_name("torch_networks.py").read_text()
+    code = [path.read_text() for path in sorted(Path(__file__).parent.glob("torch_*.py"))]
     versions = [version(package) for package in ("torch", "transformers", "onnxscript")]
     return cached_folder(f"{name}-{exporter}", [shape, network.dynamic, code, versions], make) / "model.onnx"
 
 
 def inputs_for(name: str, small: bool = False) -> dict[str, Array]:
-    shape = NETWORKS[name].small_shape if small else NETWORKS[name].shape
+    network = (NETWORKS | FIXED_NETWORKS)[name]
+    shape = network.small_shape if small else network.shape
     random = np.random.default_rng(0)
     if name != "minilm":
         return {"x": random.standard_normal(shape, np.float32)}

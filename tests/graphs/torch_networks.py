@@ -7,15 +7,27 @@ import torch
 import torchvision
 import transformers
 from torch import Tensor, nn
+from torchvision.ops import Conv2dNormActivation
+
+from tests.graphs.torch_detectors import Detector, Yolo11
+
+TORCHVISION_NAMES = {
+    "mobilenet": "mobilenet_v3_large",
+    "mobilenet2": "mobilenet_v2",
+    "efficientnet": "efficientnet_b0",
+    "resnext": "resnext50_32x4d",
+    "regnet": "regnet_y_800mf",
+    "densenet": "densenet121",
+}
 
 
 class FirstOutput(nn.Module):  # type: ignore[misc]
-    def __init__(self, inner: nn.Module, **options: Any) -> None:
+    def __init__(self, inner: nn.Module, key: int | str = 0, **options: Any) -> None:
         super().__init__()
-        self.inner, self.options = inner, options
+        self.inner, self.key, self.options = inner, key, options
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.inner(x, **self.options)[0]
+        return self.inner(x, **self.options)[self.key]
 
 
 def calibrated(module: nn.Module, size: int) -> nn.Module:
@@ -28,65 +40,30 @@ def calibrated(module: nn.Module, size: int) -> nn.Module:
     return module
 
 
-def conv(inputs: int, outputs: int, taps: int = 3, stride: int = 1) -> nn.Module:
-    product = nn.Conv2d(inputs, outputs, taps, stride, taps // 2, bias=False)
-    return nn.Sequential(product, nn.BatchNorm2d(outputs), nn.SiLU())
+class UNet(nn.Module):  # type: ignore[misc]
+    """It labels each pixel with one of 21 classes."""
 
-
-class SplitBlock(nn.Module):  # type: ignore[misc]
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        half = outputs // 2
-        self.first, self.last = conv(inputs, outputs, 1), conv(3 * half, outputs, 1)
-        self.inner = nn.Sequential(conv(half, half), conv(half, half))
-
-    def forward(self, x: Tensor) -> Tensor:
-        a, b = self.first(x).chunk(2, 1)
-        return self.last(torch.cat([a, b, b + self.inner(b)], 1))
-
-
-class Detector(nn.Module):  # type: ignore[misc]
-    """In YOLO's style: a backbone, pooling at three scales, a neck, distributions over distances, and suppression."""
-
-    CLASSES, BINS = 80, 16
+    WIDTHS = (16, 32, 64, 128, 256)
 
     def __init__(self) -> None:
         super().__init__()
-        self.stem = nn.Sequential(conv(3, 16, 3, 2), conv(16, 32, 3, 2), SplitBlock(32, 32))
-        self.stages = nn.ModuleList(
-            nn.Sequential(conv(c, 2 * c, 3, 2), SplitBlock(2 * c, 2 * c)) for c in (32, 64, 128)
-        )
-        self.squeeze, self.pool, self.join = conv(256, 128, 1), nn.MaxPool2d(5, 1, 2), conv(512, 256, 1)
-        self.neck = nn.ModuleList([SplitBlock(256 + 128, 128), SplitBlock(128 + 64, 64)])
-        width = 4 * self.BINS + self.CLASSES
-        self.heads = nn.ModuleList(nn.Sequential(conv(c, 64), nn.Conv2d(64, width, 1)) for c in (256, 128, 64))
+        self.down = nn.ModuleList(self.pair(a, b) for a, b in zip((3, *self.WIDTHS), self.WIDTHS, strict=False))
+        self.enlarge = nn.ModuleList(nn.ConvTranspose2d(c, c // 2, 2, 2) for c in self.WIDTHS[:0:-1])
+        self.up = nn.ModuleList(self.pair(c, c // 2) for c in self.WIDTHS[:0:-1])
+        self.head = nn.Conv2d(self.WIDTHS[0], 21, 1)
 
-    def decode(self, x: Tensor, stride: int) -> Tensor:
-        """[batch, 4 + classes, points]"""
-        ys, xs = torch.meshgrid(torch.arange(x.shape[2]) + 0.5, torch.arange(x.shape[3]) + 0.5, indexing="ij")
-        centres = torch.stack([xs, ys]).flatten(1)
-        bins, logits = x.flatten(2).split([4 * self.BINS, self.CLASSES], 1)
-        shares = bins.reshape(x.shape[0], 4, self.BINS, -1).softmax(2)
-        before, after = (shares * torch.arange(self.BINS).view(-1, 1)).sum(2).chunk(2, 1)
-        return torch.cat([(centres - before) * stride, (centres + after) * stride, (logits - 2).sigmoid()], 1)
+    @staticmethod
+    def pair(inputs: int, outputs: int) -> nn.Module:
+        return nn.Sequential(Conv2dNormActivation(inputs, outputs), Conv2dNormActivation(outputs, outputs))
 
-    def forward(self, image: Tensor) -> Any:
-        maps = [self.stem(image)]
-        for stage in self.stages:
-            maps.append(stage(maps[-1]))
-        pooled = [self.squeeze(maps.pop())]
-        for _ in range(3):
-            pooled.append(self.pool(pooled[-1]))
-        levels = [self.join(torch.cat(pooled, 1))]
-        for block in self.neck:
-            levels.append(block(torch.cat([nn.functional.interpolate(levels[-1], scale_factor=2.0), maps.pop()], 1)))
-        found = torch.cat([self.decode(self.heads[i](x), 32 >> i) for i, x in enumerate(levels)], 2)
-        if self.training:
-            return found
-        boxes, (scores, classes) = found[0, :4].T, found[0, 4:].max(0)
-        best = scores.topk(20).indices
-        kept = best[torchvision.ops.nms(boxes[best], scores[best], 0.45)]
-        return found, boxes[kept], scores[kept], classes[kept]
+    def forward(self, x: Tensor) -> Tensor:
+        maps = [self.down[0](x)]
+        for block in self.down[1:]:
+            maps.append(block(nn.functional.max_pool2d(maps[-1], 2)))
+        x = maps.pop()
+        for enlarge, block in zip(self.enlarge, self.up, strict=True):
+            x = block(torch.cat([maps.pop(), enlarge(x)], 1))
+        return self.head(x)
 
 
 def whisper_encoder(frames: int) -> nn.Module:
@@ -106,11 +83,14 @@ def module_for(name: str, size: int) -> nn.Module:
         return FirstOutput(classifier("google/vit-base-patch16-224"), interpolate_pos_encoding=size != 224)
     if name == "whisper":
         return whisper_encoder(size)
-    return (
-        calibrated(torchvision.models.mobilenet_v3_large(), 128)
-        if name == "mobilenet"
-        else calibrated(Detector(), size)
-    )
+    if name == "wav2vec2":
+        return FirstOutput(transformers.Wav2Vec2ForCTC.from_pretrained("facebook/wav2vec2-base-960h"))
+    if name == "deeplab":
+        segmenter = torchvision.models.segmentation.deeplabv3_mobilenet_v3_large(weights_backbone=None)
+        return FirstOutput(calibrated(segmenter, 128), "out")
+    if name in ("detector", "yolo"):
+        return calibrated(Detector() if name == "detector" else Yolo11(), size)
+    return calibrated(UNet() if name == "unet" else torchvision.models.get_model(TORCHVISION_NAMES[name]), 128)
 
 
 def export(name: str, shape: tuple[int, ...], dynamic: dict[int, str], dynamo: bool, path: Path) -> None:
