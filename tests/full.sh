@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Every test, the slow ones and all GPU targets included, and then the figures that the docs quote: accuracy on TEXT,
-# and speed against llama.cpp, ONNX Runtime, ncnn and FBGEMM. Use a machine that is doing nothing else, and that has
-# nvcc 13, micromamba and 12 GB of memory. It builds version 1.0.0 too, to see that it refuses newer files by name, unless
-# INGOT_RELEASED_BUILD names a folder that has its bin/ingot.
+# and speed against each peer, which it writes into docs/performance.md and README.md. Use a machine that is doing nothing
+# else, and that has nvcc 13, micromamba and 12 GB of memory. It builds version 1.0.0 too, to see that it refuses newer
+# files by name, unless INGOT_RELEASED_BUILD names a folder that has its bin/ingot.
 #
 #   tests/full.sh TEXT [NODE_TESTS]
 set -euo pipefail
@@ -36,14 +36,8 @@ code=$("$python" -c 'import argparse; print(argparse.__file__)')
 "$python" -m tests.bench.accuracy "$text" "$code" --windows 20 --plot docs/quantization.svg
 "$python" -m tests.bench.int8_networks "$text"
 toolchains/setup.sh peers
-"$python" -m tests.bench.speed --plot docs/performance.svg
+"$python" -m tests.bench.speed --write
 "$python" -m tests.bench.inner_loops
-"$python" -m tests.bench.camera
-"$python" -m tests.bench.footprint
-"$python" -m tests.bench.sharing
 "$python" -m tests.bench.large_model
 "$python" -m tests.bench.large_model --quant w4a8
 "$python" -m tests.bench.shards
-"$python" -m tests.bench.graphs memory
-"$python" -m tests.bench.tables
-"$python" -m tests.bench.tables --rows 1000000

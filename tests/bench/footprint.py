@@ -1,21 +1,18 @@
-"""How soon the first token comes, and how much memory generating takes beside the model's own.
+"""How soon the first token comes, and how much memory generating takes beside the model's own."""
 
-python -m tests.bench.footprint
-"""
-
-import argparse
 import itertools
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from tests.bench.figures import summary
+from tests.bench.figures import Figure, summary
+from tests.bench.limits import Machine
 from tests.bench.shapes import SHAPES, write_checkpoint
 from tests.graphs.runner import Runner
 from tests.oracles.checkpoints import real_checkpoint
@@ -34,15 +31,14 @@ def first_token_ms(command: list[str]) -> float:
     return 1000 * elapsed
 
 
-def start_up(runner: Runner, folder: Path) -> bool:
+def start_up(runner: Runner, folder: Path, threads: int) -> Iterator[Figure]:
     model = runner.convert(real_checkpoint(), folder / "small.ingot")
     command = [str(runner.ingot), "generate", str(model), "--device", "cpu", "--max-tokens", "1", "--temperature", "0"]
-    met = True
+    command += ["--threads", str(threads)]
     for title, options in {"in the chat template": [], "alone": ["--raw"]}.items():
         times = [first_token_ms([*command, "--prompt", "Why is the sky blue?", *options]) for _ in range(22)][1:]
-        print(f"From the start of the process to the first token, with a question {title}: {summary(times, 0)} ms")
-        met = met and statistics.median(times) <= MOST_MS
-    return met
+        median, cells = statistics.median(times), {"ms": summary(times, 0), "limit": str(MOST_MS)}
+        yield Figure(f"a question {title}", cells, median, "first token", median > MOST_MS)
 
 
 def write_tokenizer(path: Path, size: int) -> None:
@@ -58,31 +54,26 @@ def write_tokenizer(path: Path, size: int) -> None:
     tokenizer.save(str(path))
 
 
-def memory(runner: Runner, folder: Path) -> bool:
+def memory(runner: Runner, folder: Path, threads: int) -> Iterator[Figure]:
     write_checkpoint(folder, SHAPES["Llama-3.2-1B"])
     write_tokenizer(folder / "tokenizer.json", json.loads((folder / "config.json").read_text())["vocab_size"])
     model = runner.convert(folder, folder / "large.ingot")
     planned = json.loads(runner.command("inspect", model, "--json"))
     options = ["--device", "cpu", "--raw", "--prompt", "~" * 4080, "--temperature", "1", "--top-p", "0.9"]
+    options += ["--threads", str(threads)]
     peak = peak_bytes_of("sh", "-c", '"$@" >/dev/null', "sh", runner.ingot, "generate", model, *options)
     extra, error = peak - planned["weight_bytes"] - planned["state_bytes"], planned["memory_bytes"] / peak - 1
-    print(
-        f"A 1B model that fills its context: {peak / 1e6:.0f} MB at the peak, {extra / 1e6:.0f} over weights and cache"
-    )
-    print(f"inspect's total is {planned['memory_bytes'] / 1e6:.0f} MB, which is {error:+.1%}")
-    return bool(extra <= MOST_EXTRA_BYTES and abs(error) <= MOST_ERROR)
+    cells = {
+        "peak, MB": f"{peak / 1e6:.0f}",
+        "over its weights and cache, MB": f"{extra / 1e6:.0f}",
+        "`inspect`'s total, against the peak": f"{error:+.1%}",
+    }
+    breaks_limit = extra > MOST_EXTRA_BYTES or abs(error) > MOST_ERROR
+    yield Figure("Llama-3.2-1B", cells, peak / 1e6, "memory", breaks_limit)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ingot", type=Path, default=Path("build/test/bin/ingot"))
-    parser.add_argument("--only", choices=["start_up", "memory"])
-    options = parser.parse_args()
+def races(machine: Machine) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        wanted = [each for each in (start_up, memory) if options.only in (None, each.__name__)]
-        met = [measure(Runner(options.ingot), Path(folder)) for measure in wanted]
-    return 0 if all(met) else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        for title, measure in {"first token": start_up, "memory": memory}.items():
+            if machine.wants(title):
+                yield from measure(Runner(machine.ingot), Path(folder), machine.threads)

@@ -1,4 +1,4 @@
-"""Prints how time and peak memory grow when the job is ten times as large."""
+"""How time and peak memory grow when the job is ten times as large."""
 
 import json
 import statistics
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tests.bench.figures import Race, summary
+from tests.bench.figures import Figure, summary
 from tests.bench.language import REAL, our_file
 from tests.bench.limits import Machine
 from tests.graphs.net import Net
@@ -23,11 +23,16 @@ Cost = tuple[float, float]  # seconds, and peak bytes
 FOR_TOKEN, FOR_PAIR = 30 * 576 * (960 + 576 + 3 * 1536), 30 * 2 * 576
 
 
-def compare(title: str, cost_at: Callable[[int], Cost], size: int, rounds: int, work: float = 10) -> None:
+def compare(title: str, cost_at: Callable[[int], Cost], size: int, rounds: int, work: float = 10) -> Figure:
     costs = [(cost_at(size), cost_at(10 * size)) for _ in range(rounds)]
     times = [large[0] / small[0] for small, large in costs]
     small, large = (statistics.median(pair[i][1] for pair in costs) / 1e6 for i in range(2))
-    print(f"{title}, {size} to {10 * size}: work x{work:.1f}, time x{summary(times, 1)}, {small:.0f} to {large:.0f} MB")
+    cells = {
+        "work": f"× {work:.1f}",
+        "time": f"× {summary(times, 1)}",
+        "peak memory, MB": f"{small:.0f} to {large:.0f}",
+    }
+    return Figure(f"{title}, from {size}", cells, statistics.median(times), "ten times the")
 
 
 def chain_of(nodes: int, path: Path) -> Path:
@@ -38,7 +43,7 @@ def chain_of(nodes: int, path: Path) -> Path:
     return net.save(path, x)
 
 
-def races(machine: Machine) -> Iterator[Race]:
+def races(machine: Machine) -> Iterator[Figure]:
     def bench(*words: object) -> Any:
         options = ["--device", "cpu", "--threads", machine.threads, "--json", *words]
         return json.loads(subprocess.check_output([machine.ingot, "bench", *map(str, options)]))
@@ -56,10 +61,10 @@ def races(machine: Machine) -> Iterator[Race]:
         figures = bench(our_file(machine, REAL, 8), "--prompt-tokens", 16, "--new-tokens", 8, "--sequences", sequences)
         return sequences / figures["decode_tokens_per_s"], figures["peak_rss_bytes"]
 
-    rounds = min(machine.rounds, 3)
+    rounds = machine.few_rounds
     small, large = (tokens * FOR_TOKEN + tokens * tokens / 2 * FOR_PAIR for tokens in (400, 4000))
-    compare("Tokens in a prompt", prompt, 400, rounds, large / small)
-    compare("Sequences that decode", decoding, 4, rounds)
+    yield compare("tokens in a prompt", prompt, 400, rounds, large / small)
+    yield compare("sequences that decode", decoding, 4, rounds)
     with TemporaryDirectory() as name:
         folder = Path(name)
 
@@ -69,8 +74,7 @@ def races(machine: Machine) -> Iterator[Race]:
             return (figures["latency_ms"] + with_loading * figures["load_ms"]) / 1000, figures["peak_rss_bytes"]
 
         convert(source_of("resnet", "torchscript"), folder / "resnet")
-        compare("Images for ResNet-50", lambda batch: run("resnet", (batch, 3, 224, 224)), 1, rounds)
+        yield compare("images for ResNet-50", lambda batch: run("resnet", (batch, 3, 224, 224)), 1, rounds)
         sources = {nodes: chain_of(nodes, folder / f"{nodes}.onnx") for nodes in (2000, 20000)}
-        compare("Nodes to convert", lambda nodes: convert(sources[nodes], folder / str(nodes)), 2000, rounds)
-        compare("Nodes to load and run", lambda nodes: run(str(nodes), (16, 64), True), 2000, rounds)
-    yield from ()
+        yield compare("nodes to convert", lambda nodes: convert(sources[nodes], folder / str(nodes)), 2000, rounds)
+        yield compare("nodes to load and run", lambda nodes: run(str(nodes), (16, 64), True), 2000, rounds)

@@ -102,7 +102,21 @@ def tensors_of(arrays: Mapping[str, Array]) -> list[Tensor]:
     ]
 
 
-class Executor:
+class Client:
+    """Calls the C API, and raises its errors."""
+
+    def __init__(self, library: Path) -> None:
+        self.library = ctypes.CDLL(str(library.resolve()))
+        self.library.ingot_status_message.restype = c_char_p
+
+    def call(self, name: str, *arguments: Any) -> None:
+        function = getattr(self.library, f"ingot_{name}")
+        function.restype = c_void_p
+        if status := function(*arguments):
+            raise RuntimeError(self.library.ingot_status_message(c_void_p(status)).decode())
+
+
+class Executor(Client):
     def __init__(
         self,
         library: Path,
@@ -115,9 +129,8 @@ class Executor:
         **bounds: int,
     ) -> None:
         """In place of an id, it takes an executor whose device it is to share."""
-        self.library, self.handle = ctypes.CDLL(str(library.resolve())), c_void_p()
-        self.library.ingot_status_message.restype = c_char_p
-        self.device, model = c_void_p(), c_void_p()
+        super().__init__(library)
+        self.handle, self.device, model = c_void_p(), c_void_p(), c_void_p()
         options = DeviceOptions(ctypes.sizeof(DeviceOptions), threads, instructions=instructions.encode())
         listed = (Bound * len(bounds))(*(Bound(name.encode(), most) for name, most in bounds.items()))
         planned = ExecutorOptions(ctypes.sizeof(ExecutorOptions), listed, len(bounds), priority, submission_ms)
@@ -127,12 +140,6 @@ class Executor:
         device: c_void_p = self.device if isinstance(device_id, str) else device_id.device
         self.call("executor_create", model, device, byref(planned), byref(self.handle))
         self.library.ingot_model_release(model)
-
-    def call(self, name: str, *arguments: Any) -> None:
-        function = getattr(self.library, f"ingot_{name}")
-        function.restype = c_void_p
-        if status := function(*arguments):
-            raise RuntimeError(self.library.ingot_status_message(c_void_p(status)).decode())
 
     def run(self, inputs: list[Tensor]) -> None:
         for tensor in inputs:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,16 +15,23 @@ from tests.oracles.cache import cached_folder
 
 VERSION: str = onnxruntime.__version__
 PER_CHANNEL_OPSET = 13
+INT8_WEIGHTS = {"per_channel": True, "weight_type": quantization.QuantType.QInt8}
+
+
+def session_of(source: Path, threads: int, optimized: Path | None = None) -> Any:
+    """It has all the optimizations, and saves the model that they give if `optimized` names a file."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.optimized_model_filepath = str(optimized or "")
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs, to leave us the cores
+    return onnxruntime.InferenceSession(str(source), options, ["CPUExecutionProvider"])
 
 
 class Session:
-    """With all its optimizations. Its inputs are bound beforehand, and its outputs stay where they are."""
+    """Its inputs are bound beforehand, and its outputs stay where they are."""
 
     def __init__(self, source: Path, inputs: Mapping[str, Array], threads: int) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 3
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs, to leave us the cores
-        self.session = onnxruntime.InferenceSession(str(source), options, ["CPUExecutionProvider"])
+        self.session = session_of(source, threads)
         self.binding, self.inputs = self.session.io_binding(), inputs
         for name, array in inputs.items():
             self.binding.bind_cpu_input(name, array)
@@ -71,26 +79,33 @@ def float_models(name: str, source: Path, inputs: Mapping[str, Array], architect
     return {"as exported": source, **models_in(folder)}
 
 
+def prepare(source: Path, prepared: Path) -> None:
+    """Writes the model as the quantizers want it."""
+    model = onnx.load(source)
+    if next(opset.version for opset in model.opset_import if not opset.domain) < PER_CHANNEL_OPSET:
+        model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
+    onnx.save(model, prepared)
+    quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
+
+
+def quantize_static(prepared: Path, target: Path, samples: Sequence[Mapping[str, Array]], form: str) -> None:
+    quantization.quantize_static(
+        prepared,
+        target,
+        Reader(samples),
+        quant_format=quantization.QuantFormat[form],
+        activation_type=quantization.QuantType.QUInt8,
+        **INT8_WEIGHTS,
+    )
+
+
 def int8_models(name: str, floats: Mapping[str, Path], samples: Sequence[Mapping[str, Array]]) -> dict[str, Path]:
     """Unsigned activations, and signed weights with a scale for each channel. A transformer is also made dynamic."""
 
     def make(folder: Path) -> None:
-        prepared = folder / "prepared.onnx"
-        model = onnx.load(floats["fixed shapes"])
-        if next(opset.version for opset in model.opset_import if not opset.domain) < PER_CHANNEL_OPSET:
-            model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
-        onnx.save(model, prepared)
-        quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
-        common = {"per_channel": True, "weight_type": quantization.QuantType.QInt8}
+        prepare(floats["fixed shapes"], prepared := folder / "prepared.onnx")
         for form in ("QDQ", "QOperator"):
-            quantization.quantize_static(
-                prepared,
-                folder / f"static {form}.onnx",
-                Reader(samples),
-                quant_format=quantization.QuantFormat[form],
-                activation_type=quantization.QuantType.QUInt8,
-                **common,
-            )
+            quantize_static(prepared, folder / f"static {form}.onnx", samples, form)
         if "fused" in floats:
             for label, source in {"dynamic": prepared, "dynamic and fused": floats["fused"]}.items():
                 quantization.quantize_dynamic(
@@ -98,7 +113,7 @@ def int8_models(name: str, floats: Mapping[str, Path], samples: Sequence[Mapping
                     folder / f"{label}.onnx",
                     op_types_to_quantize=["MatMul", "Attention"],
                     extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
-                    **common,
+                    **INT8_WEIGHTS,
                 )
         prepared.unlink()
 

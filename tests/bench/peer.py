@@ -71,9 +71,10 @@ class Library:
         if variant == "vulkan" and not llama_cpp.llama_supports_gpu_offload():
             raise SystemExit("llama.cpp found no Vulkan device")
 
-    def quantize(self, source: Path, quant: str, target: Path) -> None:
+    def quantize(self, source: Path, quant: str, target: Path, pure: bool = False) -> None:
         options = self.api.llama_model_quantize_default_params()
         options.ftype = getattr(self.api, f"LLAMA_FTYPE_MOSTLY_{quant.upper()}")
+        options.pure = pure
         if self.api.llama_model_quantize(bytes(source), bytes(target), ctypes.byref(options)) != 0:
             raise SystemExit(f"llama.cpp cannot make {target}")
 
@@ -83,14 +84,14 @@ def library(variant: str) -> Library:
     return Library(variant)
 
 
-def gguf_of(checkpoint: Path, folder: Path, quant: str, variant: str = "") -> Path:
-    """As llama.cpp's own converter and quantizer make it, in `folder`."""
+def gguf_of(checkpoint: Path, folder: Path, quant: str, variant: str = "", pure: bool = False) -> Path:
+    """As llama.cpp's own converter and quantizer make it, in `folder`. A pure file mixes in no wider type."""
     source, target, loaded = folder / "f32.gguf", folder / f"{quant}.gguf", library(variant)
     if not source.exists():
         converter = peer_build.SOURCE / "convert_hf_to_gguf.py"
         peer_build.run_quietly(sys.executable, converter, checkpoint, "--outtype", "f32", "--outfile", source)
     if target != source:
-        loaded.quantize(source, quant, target)
+        loaded.quantize(source, quant, target, pure)
     return target
 
 

@@ -1,11 +1,8 @@
 """The docs' plots, as SVG."""
 
 import math
-import statistics
 from dataclasses import dataclass
 from html import escape
-
-from tests.bench.figures import Race
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 380, 64, 90, 36, 48
 SERIES = {False: ("Ingot", "#b45309"), True: ("llama.cpp", "#1d4ed8")}
@@ -17,6 +14,16 @@ class Point:
     of_peer: bool
     megabytes: float
     kl: float
+
+
+@dataclass(frozen=True)
+class Ratio:
+    title: str
+    median: float
+    lowest: float
+    highest: float
+    goal: float
+    meets_goal: bool
 
 
 def _text(x: float, y: float, content: str, anchor: str = "middle", colour: str = "#333") -> str:
@@ -57,9 +64,9 @@ def size_against_divergence(points: list[Point]) -> str:
     return _document(parts, HEIGHT)
 
 
-def ratios_against_goals(races: list[Race]) -> str:
+def ratios_against_goals(races: list[Ratio]) -> str:
     """A row for each race, on a logarithmic axis: its median and range, and a tick at its goal."""
-    left, step, lowest, highest = 300, 17, 0.25, 4
+    left, step, lowest, highest = 340, 17, 0.25, 8
     height = TOP + step * (len(races) + 2)
 
     def across(ratio: float) -> float:
@@ -68,17 +75,17 @@ def ratios_against_goals(races: list[Race]) -> str:
 
     parts = [f'<rect width="{WIDTH}" height="{height}" fill="white"/>']
     parts.append(_text(WIDTH - 20, 20, "our speed over the peer's: ● median, with its range; | the goal", "end"))
-    for ratio in (0.25, 0.5, 1, 2, 4):
+    for ratio in (0.25, 0.5, 1, 2, 4, 8):
         colour = "#333" if ratio == 1 else "#ddd"
         parts.append(f'<path d="M{across(ratio):.0f} {TOP}V{height - 24}" stroke="{colour}"/>')
         parts.append(_text(across(ratio), height - 8, f"{ratio:g}"))
     for row, race in enumerate(races):
-        y, median = TOP + step * row + 9, statistics.median(race.ratios)
-        colour = "#1d4ed8" if median >= race.goal else "#b45309"
+        y, median = TOP + step * row + 9, race.median
+        colour = "#1d4ed8" if race.meets_goal else "#b45309"
         parts += [
             _text(left - 10, y + 4, race.title, "end"),
             f'<path d="M{across(race.goal):.0f} {y - 6}v12" stroke="#333" stroke-width="2"/>',
-            f'<path d="M{across(min(race.ratios)):.0f} {y}H{across(max(race.ratios)):.0f}" stroke="{colour}"/>',
+            f'<path d="M{across(race.lowest):.0f} {y}H{across(race.highest):.0f}" stroke="{colour}"/>',
             f'<circle cx="{across(median):.0f}" cy="{y}" r="4" fill="{colour}"/>',
         ]
     return _document(parts, height)

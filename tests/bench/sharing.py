@@ -1,23 +1,22 @@
-"""How long a detector's frames take while a language model reads prompts on the same device.
+"""How long a detector's frames take while a language model reads prompts on the same device."""
 
-python -m tests.bench.sharing --device cpu
-"""
-
-import argparse
 import statistics
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from tests.bench.figures import Figure
 from tests.bench.library import Executor, Sequences, frame_of
+from tests.bench.limits import Machine
 from tests.camera.references import noise
 from tests.graphs.net import Net
 from tests.graphs.runner import Runner
 from tests.oracles.checkpoints import real_checkpoint
 
-FRAMES = 60
+FRAMES, TOKENS = 60, 256
 
 
 def small_detector(runner: Runner, folder: Path) -> Path:
@@ -67,30 +66,26 @@ def beside(detector: Executor, talker: Executor, period: float, tokens: int) -> 
     return times, statistics.median(rates)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build/test"))
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--tokens", type=int, default=256)
-    options = parser.parse_args()
-    runner, library = Runner(options.build / "bin/ingot"), options.build / "lib/libingot_text.so"
+def races(machine: Machine) -> Iterator[Figure]:
+    runner, library = Runner(machine.ingot), machine.build / "lib/libingot_text.so"
     with tempfile.TemporaryDirectory() as folder:
-        detector = Executor(library, small_detector(runner, Path(folder)), options.device, 0)
+        detector = Executor(library, small_detector(runner, Path(folder)), machine.device, machine.threads)
         decoder = runner.convert(real_checkpoint(), Path(folder, "decoder.ingot"))
-        alone = latencies(detector, 0)
-        usual = statistics.median(alone)
+        usual = statistics.median(latencies(detector, 0))
 
-        def report(title: str, times: list[float], rate: float) -> None:
+        def figure(title: str, times: list[float], rate: float | None) -> Figure:
             median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(f"| {title} | {1000 * median:.1f} | {median / usual:.2f} | {high / usual:.2f} | {rate:.0f} |")
+            cells = {
+                "a frame's median, ms": f"{1000 * median:.1f}",
+                "its 95th percentile, over a frame's time alone": f"{high / usual:.2f}",
+                "the model's tokens a second": f"{rate:.0f}" if rate else "",
+            }
+            return Figure(title, cells, high / usual, "the language model")
 
-        print("| language model | a frame, ms | over alone | 95th percentile | tokens/s |\n|---|---|---|---|---|")
-        report("none", latencies(detector, 3 * usual), 0)
-        cases = {"same priority": (0, 0), "lower priority": (-1, 0), "lower, with a budget of 5 ms": (-1, 5)}
-        for title, (priority, budget) in list(cases.items())[: 2 if options.device == "cpu" else 3]:
-            talker = Executor(library, decoder, detector, 0, "", priority, budget, context=options.tokens)
-            report(title, *beside(detector, talker, 3 * usual, options.tokens))
-
-
-if __name__ == "__main__":
-    main()
+        yield figure("is absent", latencies(detector, 3 * usual), None)
+        cases = {"has the same priority": (0, 0), "has a lower priority": (-1, 0)}
+        if machine.device != "cpu":
+            cases["has a lower priority, and a budget of 5 ms"] = (-1, 5)
+        for title, (priority, budget) in cases.items():
+            talker = Executor(library, decoder, detector, 0, "", priority, budget, context=TOKENS)
+            yield figure(title, *beside(detector, talker, 3 * usual, TOKENS))

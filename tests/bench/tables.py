@@ -1,16 +1,15 @@
-"""Times FBGEMM's default inference benchmark on the CPU, in turns with FBGEMM at its best, and prints ratios.
+"""FBGEMM's default inference benchmark on the CPU, in turns with FBGEMM at its best.
 
 Ingot checks every index and offset, and its time includes copying them in. FBGEMM checks none. It is tried as one
 module, and with its tables shared among the threads, and the faster counts in each round.
 """
 
-import argparse
+import itertools
 import json
-import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -20,13 +19,16 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 
-from tests.bench.figures import summary
+from tests.bench.figures import Race
 from tests.bench.library import Executor, tensors_of
+from tests.bench.limits import Machine
 from tests.graphs.runner import Array, Runner
 from tests.tables import oracle, peer
 
 BATCH, TABLES, BAG, WIDTH = 512, 32, 20, 128
 REQUESTS = 40  # all different, so that the caches don't learn the rows
+ROWS = [100_000, 1_000_000]  # of each table
+KINDS, OUTPUTS, GOAL = ["int4", "int8"], ["f16", "bf16"], 1.5
 Work = Callable[[int], object]  # serves the request with that number
 
 
@@ -74,19 +76,19 @@ def read_rate(size: int, threads: int) -> float:
     return size / min(times)
 
 
-def race(arguments: argparse.Namespace, kind: str, output: str, folder: Path) -> None:
+def race(machine: Machine, title: str, row_count: int, kind: str, output: str, folder: Path) -> Race:
     random = np.random.default_rng(0)
-    rows = peer.pack(kind, random.standard_normal((arguments.rows, WIDTH), np.float32))
-    requests = random.integers(0, arguments.rows, (REQUESTS, TABLES, BATCH * BAG), np.int32)
+    rows = peer.pack(kind, random.standard_normal((row_count, WIDTH), np.float32))
+    requests = random.integers(0, row_count, (REQUESTS, TABLES, BATCH * BAG), np.int32)
     offsets = np.arange(TABLES * BATCH + 1, dtype=np.int32) * BAG
     inputs = [tensors_of({"indices": request.ravel(), "offsets": offsets}) for request in requests]
-    limit = read_rate(TABLES * rows.nbytes, arguments.threads)
-    peers = [split_peer(kind, rows, output, requests, parts) for parts in {1, arguments.threads}]
-    model = convert(arguments.build / "bin/ingot", kind, rows, output, folder)
-    with closing(Executor(arguments.build / "lib/libingot.so", model, "cpu", arguments.threads)) as executor:
+    limit = read_rate(TABLES * rows.nbytes, machine.threads)
+    peers = [split_peer(kind, rows, output, requests, parts) for parts in {1, machine.threads}]
+    model = convert(machine.ingot, kind, rows, output, folder)
+    with closing(Executor(machine.build / "lib/libingot.so", model, "cpu", machine.threads)) as executor:
         rounds = [
             (seconds(lambda number: executor.run(inputs[number])), min(map(seconds, peers)))
-            for _ in range(arguments.rounds)
+            for _ in range(machine.rounds)
         ]
         for serve in peers:
             theirs = torch.cat(serve(REQUESTS - 1), 1)
@@ -96,33 +98,16 @@ def race(arguments: argparse.Namespace, kind: str, output: str, folder: Path) ->
     results, lookups = 2 * BATCH * TABLES * WIDTH, BATCH * TABLES * BAG
     counted = results + lookups * WIDTH * oracle.BITS[kind] // 8  # as FBGEMM counts them
     lines = np.mean((np.arange(64) * rows.shape[1] % 64 + rows.shape[1] + 63) // 64)  # of the cache, for a row
-    our_time, their_time = np.median(rounds, 0)
-    print(
-        f"{kind} to {output}: {summary([b / a for a, b in rounds], 2)} times FBGEMM's throughput; "
-        f"{counted / our_time / 1e9:.1f} against {counted / their_time / 1e9:.1f} GB/s; in whole cache lines "
-        f"{(results + lookups * lines * 64) / our_time / 1e9:.1f} GB/s, where reading in order gives {limit / 1e9:.1f}",
-        flush=True,
-    )
+    our_rates, their_rates = (counted / np.array(rounds).T / 1e9).tolist()
+    in_lines = statistics.median(our_rates) * (results + lookups * lines * 64) / counted
+    details = {"GB/s in lines, and in order": f"{in_lines:.1f}, {limit / 1e9:.1f}"}
+    return Race(title, "GB/s", our_rates, "FBGEMM", their_rates, GOAL, heading="tables", details=details)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default="build/test")
-    parser.add_argument("--rows", type=int, default=100_000, help="of each table")
-    parser.add_argument(
-        "--types", nargs="+", default=["int4", "int8"], choices=["int2", "int4", "int8", "fp8", "f16", "f32"]
-    )
-    parser.add_argument("--outputs", nargs="+", default=["f16", "bf16"], choices=["f16", "bf16"])
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=7)
-    arguments = parser.parse_args()
-    torch.set_num_threads(arguments.threads)
-    print(f"FBGEMM {fbgemm_gpu.__version__}, {arguments.threads} threads, {arguments.rows} rows. Median (range).")
-    for kind in arguments.types:
-        for output in arguments.outputs:
+def races(machine: Machine) -> Iterator[Race]:
+    torch.set_num_threads(machine.threads)
+    print(f"FBGEMM {fbgemm_gpu.__version__}", flush=True)
+    for row_count, kind, output in itertools.product(ROWS, KINDS, OUTPUTS):
+        if machine.wants(title := f"{row_count:,} rows, {kind} to {output}"):
             with tempfile.TemporaryDirectory() as folder:
-                race(arguments, kind, output, Path(folder))
-
-
-if __name__ == "__main__":
-    main()
+                yield race(machine, title, row_count, kind, output, Path(folder))
