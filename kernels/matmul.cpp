@@ -28,18 +28,6 @@ StridedOperands MatMulStep::strided() const {
           place(output, all.output)};
 }
 
-MatMulStep MatMulStep::with_results(int64_t first, int64_t count) const {
-  const auto rows_of = [&](const Region& all, ElementType type) {
-    const int64_t row_bytes = width * element_bytes(type);
-    return all ? all.part(first * row_bytes, count * row_bytes) : all;
-  };
-  MatMulStep part = *this;
-  part.rows = count;
-  part.output = rows_of(output, coding.output_type());
-  part.residual = rows_of(residual, coding.residual_type());
-  return part;
-}
-
 MatMulStep MatMulStep::with_dense_rows(const Region& from, int64_t pitch) const {
   MatMulStep dense = *this;
   dense.patches.reset();

@@ -73,11 +73,9 @@ struct MatMulStep {
   bool has_strided_rows() const { return batches || (patches && !takes_codes); }
   StridedOperands strided() const;
 
-  // Patches of codes are gathered into scratch, as dense rows that are padded with zeros to whole words.
+  // A GPU may gather patches of codes into scratch, as dense rows that are padded with zeros to whole words.
   int64_t gathered_pitch() const { return round_up(depth, 4); }
   int64_t gathered_bytes() const { return round_up(rows * gathered_pitch(), kTensorAlignment); }
-  // Returns the step for `count` of its dense output's rows. The input and the patches stay as they are.
-  MatMulStep with_results(int64_t first, int64_t count) const;
   // Returns the same product of dense rows.
   MatMulStep with_dense_rows(const Region& from, int64_t pitch) const;
 };

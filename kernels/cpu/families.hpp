@@ -37,9 +37,11 @@ struct Machine {
 INGOT_FOR_EACH_STEP(INGOT_DECLARE)
 #undef INGOT_DECLARE
 
-// A matrix product takes these two paths where its rows are not dense.
-void run_in_place(const MatMulStep& step, const Machine& machine);
-int64_t scratch_for_gathering(const MatMulStep& step);
-void run_on_gathered_codes(const MatMulStep& step, const Machine& machine);
+// A matrix product takes this path for strided rows, patches, and many rows that need no prologue.
+void run_in_tiles(const MatMulStep& step, const Machine& machine);
+// Returns false, having done nothing, if the step is no convolution that Winograd's method speeds up.
+bool run_by_winograd(const MatMulStep& step, const Machine& machine);
+// Returns false, having done nothing, if the step has too few channels or too large a window for its boxes.
+bool run_in_boxes(const WindowStep& step, const Machine& machine);
 
 }  // namespace ingot::kernels::cpu

@@ -11,17 +11,12 @@
 #include <vector>
 
 #include "kernels/cpu/formulas.hpp"
+#include "kernels/cpu/results.hpp"
 #include "kernels/cpu/sweeps.hpp"
-#include "kernels/epilogue.hpp"
+#include "kernels/cpu/tiles.hpp"
 #include "kernels/step.hpp"
 
 namespace ingot::kernels::cpu {
-
-struct Range {
-  int64_t begin = 0, end = 0;
-
-  int64_t size() const { return end - begin; }
-};
 
 // The tiles need these facts about each block of int8 activations.
 struct BlockSummary {
@@ -29,37 +24,6 @@ struct BlockSummary {
   float sum;      // This is the sum of the codes, for zero points. A group's sum is exact in f32.
   int32_t start;  // Sums of products begin as this, which cancels the offset in the kernel set's dot().
 };
-
-// Where the epilogue of a matmul or a depthwise convolution finds its residual, and puts its results.
-struct Destination {
-  std::byte* output = nullptr;
-  const std::byte* residual = nullptr;
-  const float* table = nullptr;  // This is the coding table, whose rows are `channels` long.
-  int64_t channels = 0;
-  bool output_is_codes = false, residual_is_codes = false;
-
-  Destination() = default;
-  template <class AnyStep>
-  explicit Destination(const AnyStep& step)
-      : output(step.output.template as<std::byte>()),
-        residual(step.residual.template as<std::byte>()),
-        table(step.coding.table.template as<float>()),
-        channels(step.coding.channels),
-        output_is_codes(step.coding.of_output),
-        residual_is_codes(step.coding.of_residual) {}
-};
-
-// Floats for a rectangle of a step's output, in a buffer.
-struct ResultBlock {
-  float* values;
-  int64_t rows, columns, pitch;  // The buffer's rows are `pitch` apart.
-  int64_t at, stride;  // These are the output's element for the first value, and the distance between its rows.
-  int64_t channel;     // This is the first column's.
-};
-
-// results.hpp has the class. The tiles call it through this function.
-class BlockFinisher;
-void finish_block(const BlockFinisher& finisher, const ResultBlock& block);
 
 // A matmul's input after its prologue, in scratch memory. Rows are padded with zeros to the weights' padded depth.
 struct Activations {
@@ -102,18 +66,6 @@ using Loop = void (*)(const LoopCall&);
 // Rows of one task of a matmul. Every tile height divides it, and their activations stay in the L2 cache.
 constexpr int64_t kTaskRows = 96;
 
-constexpr int64_t kProductRows = 192, kProductColumns = 64;
-
-// Up to kProductRows by kProductColumns of one batch. The columns begin on a panel.
-struct ProductPart {
-  const StridedOperands& operands;
-  int64_t i, j;
-  Range rows, columns;
-  // With a clamp, results go to the output. Otherwise the products stay in `sums`, whose rows are padded to panels.
-  const Clamp* clamp;
-  float* sums;
-};
-
 // The most that a kernel reads of a row that is narrower than a vector.
 constexpr int64_t kNarrowRowReach = 4 + 4 * kBlock;
 
@@ -143,6 +95,8 @@ struct MatMulKernels {
   // With a gate, `panels` begins and ends on a pair. The clamp stands for the epilogue. There are at
   // most kTaskRows rows.
   void (*multiply)(const MatMulStep& step, const Activations& activations, Range rows, Range panels, Clamp clamp);
+  // These multiply many rows of codes that have static scales.
+  TileKernels code_tiles;
 };
 
 struct KernelSet {
@@ -155,14 +109,17 @@ struct KernelSet {
   void (*pack_head)(const AttendStep& step, int64_t batch, int64_t head, std::byte* packed);
   void (*attend)(const AttendStep& step, const AttentionPart& part);
 
-  void (*multiply_part)(const MatMulStep& step, const ProductPart& part);
-  // If `products` is set, a depthwise convolution leaves the points' biased products there, and ignores the clamp.
-  // Without it, a step that reads floats must have no output or residual of codes.
-  void (*slide)(const WindowStep& step, Range points, Clamp clamp, float* products);
+  TileKernels float_tiles;
+  // Copies some depths of a panel of f16, bf16 or int8 weights as f32. Only int8 weights have scales.
+  void (*widen_panel)(ElementType type, const std::byte* panel, const float* scales, Range depths, float* to);
+  WinogradKernels winograd;
 
-  void (*read_residuals)(const Destination& from, const ResultBlock& block);
-  // With a clamp, the block holds products, and the residual is added. Without one, it holds results.
-  void (*write_results)(const Destination& to, const ResultBlock& block, const Clamp* clamp);
+  // A depthwise convolution leaves the points' products of some channels in `products`, whose rows are as long as the
+  // range. Pooling takes all the channels, and writes the output.
+  void (*slide)(const WindowStep& step, Range points, Range channels, float* products);
+  void (*convolve_box)(const WindowStep& step, const DepthwiseBox& box, const BlockFinisher& finisher);
+
+  void (*write_results)(const Finishing& how, const ResultBlock& block);
 
   // `sums` has room for whole blocks.
   void (*add_rows)(const RowRun& run, float* sums);

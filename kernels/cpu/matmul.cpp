@@ -1,6 +1,7 @@
 // Picks the tiles for a matrix product, and runs those that prepare dense rows in scratch.
 #include "kernels/cpu/families.hpp"
-#include "kernels/cpu/results.hpp"
+#include "kernels/cpu/finisher.hpp"
+#include "kernels/cpu/subnormals.hpp"
 
 namespace ingot::kernels::cpu {
 namespace {
@@ -21,10 +22,11 @@ struct ActivationSizes {
                            64)) {}
 };
 
-// Many dense rows of floats are read where they are too.
-bool reads_in_place(const MatMulStep& step) {
-  return step.has_strided_rows() ||
-         (step.rows > kFewRows && step.activation_block == 0 && !step.norm && !step.gated && step.encoding.group == 0);
+// Dense rows take the tiles of product.cpp too, if they are many and need no prologue.
+bool runs_in_tiles(const MatMulStep& step) {
+  return step.patches || step.batches ||
+         (step.rows > kFewRows && (step.activation_block == 0 || step.takes_codes) && !step.norm && !step.gated &&
+          step.encoding.group == 0);
 }
 
 void multiply_dense_rows(const MatMulStep& step, const Machine& machine, Clamp clamp, float* second_products = nullptr,
@@ -46,16 +48,17 @@ void multiply_dense_rows(const MatMulStep& step, const Machine& machine, Clamp c
                                     8);
   const int64_t panel_tasks = ceil_div(panels, task_panels);
   machine.pool.run(row_tasks * panel_tasks, [&](int64_t task) {
+    const FlushedSubnormals flushed;
     const int64_t row = task / panel_tasks * kTaskRows, panel = task % panel_tasks * task_panels;
     machine.kernels.matmul.multiply(step, activations, {row, std::min(row + kTaskRows, step.rows)},
                                     {panel, std::min(panel + task_panels, panels)}, clamp);
   });
 }
 
-// An epilogue that is no clamp is a second pass over the products, which wait in an output of floats.
+// A gate that is no clamp is a second pass over the products, which wait in the output and in scratch.
 void multiply_and_interpret(const MatMulStep& step, const Machine& machine) {
   const ActivationSizes sizes(step);
-  float* second = step.gated ? reinterpret_cast<float*>(machine.scratch + sizes.values + sizes.summaries) : nullptr;
+  auto* second = reinterpret_cast<float*>(machine.scratch + sizes.values + sizes.summaries);
   MatMulStep product = step;
   product.residual = {};
   multiply_dense_rows(product, machine, {}, second);
@@ -70,27 +73,24 @@ void multiply_and_interpret(const MatMulStep& step, const Machine& machine) {
 }  // namespace
 
 int64_t scratch_bytes(const MatMulStep& step) {
-  if (step.has_strided_rows()) return 0;
-  if (step.patches) return scratch_for_gathering(step);
+  if (step.patches || step.batches) return 0;
   MatMulStep most = step;
-  if (reads_in_place(step)) most.rows = kFewRows;  // A run with fewer rows must fit too.
+  if (runs_in_tiles(step)) most.rows = kFewRows;  // A run with fewer rows must fit too.
   const ActivationSizes sizes(most);
   return sizes.values + sizes.summaries + (step.gated && !clamp_of(step) ? 4 * step.rows * step.width : 0);
 }
 
 bool run(const MatMulStep& step, const Machine& machine) {
   if (step.rows == 0) return true;
-  if (reads_in_place(step)) {
-    run_in_place(step, machine);
-  } else if (step.patches) {
-    run_on_gathered_codes(step, machine);
-  } else if (const std::optional<Clamp> clamp = clamp_of(step)) {
+  if (runs_in_tiles(step)) {
+    if (!run_by_winograd(step, machine)) run_in_tiles(step, machine);
+  } else if (const std::optional<Clamp> clamp = clamp_of(step); clamp && !step.coding.is_used()) {
     multiply_dense_rows(step, machine, *clamp);
-  } else if (step.coding.is_used()) {
-    const BlockFinisher finisher(step, machine.kernels);
-    multiply_dense_rows(step, machine, {}, nullptr, &finisher);
-  } else {
+  } else if (step.gated) {
     multiply_and_interpret(step, machine);
+  } else {
+    const StepFinisher finisher(step, machine.kernels);
+    multiply_dense_rows(step, machine, {}, nullptr, &finisher);
   }
   return true;
 }

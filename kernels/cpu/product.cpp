@@ -1,56 +1,232 @@
-// Runs a matrix product with the tiles that read f32 rows where they lie. matmul.cpp calls it.
-#include "kernels/cpu/families.hpp"
-#include "kernels/cpu/results.hpp"
+// Runs a matrix product of floats, or of codes with static scales, in register tiles. matmul.cpp calls it.
+//
+// A thread gathers a band of rows into its workspace, unless they are dense already, and multiplies it by one strip of
+// weights after another. The depth is taken a stretch at a time, so that its weights stay in the cache while every row
+// passes them. Sums are finished a few rows at a time, before they leave the nearest cache.
+#include "kernels/cpu/finisher.hpp"
+#include "kernels/cpu/gather.hpp"
+#include "kernels/cpu/strips.hpp"
+#include "kernels/cpu/subnormals.hpp"
 
 namespace ingot::kernels::cpu {
 namespace {
 
-// Every tile height divides it.
-constexpr int64_t kRowGrain = 6;
+constexpr int64_t kStretchWords = 512, kMostRows = 384, kStripColumns = kStripPanels * kPanelRows;
+constexpr int64_t kSpareBytes = 64;
+// A band's gathered rows should stay in the second cache, or with a single strip in the nearest.
+constexpr int64_t kBandBytes = 384 << 10, kNarrowBandBytes = 20 << 10;
+
+struct Memory {
+  float sums[kMostRows * kStripColumns];
+  float start[2 * kStripColumns];
+  std::byte weights[kStripPanels * kStretchWords * 64];
+  std::byte zeros[4 * kStretchWords + kSpareBytes];
+  std::byte rows[kMostRows * (4 * kStretchWords + 2 * kSpareBytes)];
+};
+static_assert(sizeof(Memory) <= Workspace::kBytes && kBandBytes <= sizeof(Memory::rows));
+
+// These index Workspace::contents.
+enum Content { kBand, kStrip };
+
+class TiledProduct {
+ public:
+  TiledProduct(const MatMulStep& step, const Machine& machine)
+      : step_(step),
+        kernels_(machine.kernels),
+        tiles_(step.takes_codes ? kernels_.matmul.code_tiles : kernels_.float_tiles),
+        operands_(step.strided()),
+        layout_(step.panels()),
+        finisher_(step, kernels_),
+        depth_(round_up(step.depth, tiles_.step)),
+        stretches_(std::max<int64_t>(ceil_div(depth_ * tiles_.value_bytes, 4 * kStretchWords), 1)),
+        stretch_(round_up(ceil_div(depth_, stretches_), 64 / tiles_.value_bytes)) {
+    const bool is_dense = operands_.geometry.is_pointwise() && depth_ == step.depth;
+    const int64_t panels = ceil_div(step.width, kPanelRows), row_bytes = depth_ * tiles_.value_bytes;
+    gathers_ = !is_dense || tiles_.converts;
+    // A band of deep rows would be too short to pay for reading the weights, so it is gathered again for each strip.
+    gathers_all_ = gathers_ && (row_bytes + 2 * kSpareBytes) * 2 * kRowGrain <= int64_t{sizeof(Memory::rows)};
+    if (!gathers_) {
+      pitch_ = operands_.left.strides[2] * tiles_.value_bytes;
+    } else if (is_dense && gathers_all_ && !step.batches) {
+      pitch_ = row_bytes;
+    } else {
+      pitch_ = round_up(gathers_all_ ? row_bytes : stretch_ * tiles_.value_bytes, 64) + kSpareBytes;
+    }
+    const int64_t budget = panels <= kStripPanels ? kNarrowBandBytes : kBandBytes;
+    const int64_t fitting = gathers_all_ && pitch_ > 0 ? budget / pitch_ / kRowGrain * kRowGrain : kMostRows;
+    const int64_t input_bytes = step.takes_codes ? 1 : 4;
+    tasks_.emplace(StripTasks::Work{.batches = step.batch_count(),
+                                    .rows = step.rows,
+                                    .panels = panels,
+                                    .most_rows = std::clamp(fitting, 2 * kRowGrain, kMostRows),
+                                    .most_panels = kStripPanels,
+                                    .row_bytes = (operands_.channels + step.width / 2) * input_bytes,
+                                    .panel_bytes = kPanelRows * step.depth * input_bytes,
+                                    .cost = step.batch_count() * step.rows * panels * (row_bytes / 32 + 1)},
+                   step.choice, machine.pool.threads());
+  }
+
+  int64_t task_count() const { return tasks_->count(); }
+
+  void run(int64_t index, Workspace& workspace) const {
+    const StripTasks::Task task = (*tasks_)[index];
+    if (task.panels.size() == 0) return;
+    const FlushedSubnormals flushed;
+    auto& memory = *reinterpret_cast<Memory*>(workspace.bytes);
+    const int64_t i = task.batch / operands_.batches[1], j = task.batch % operands_.batches[1];
+    const RowGatherer gatherer{step_, operands_, tiles_};
+    if (gathers_all_ && std::exchange(workspace.contents[kBand], task.band) != task.band)
+      gatherer.gather(i, j, task.rows, {0, step_.depth}, memory.rows, pitch_);
+    const int64_t strip = task.batch * layout_.count + task.panels.begin;
+    const bool has_strip = std::exchange(workspace.contents[kStrip], strip) == strip;
+    if (tiles_.has_offset && !has_strip) find_start(task.panels, memory);
+
+    for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
+      const Range depths = depths_of(stretch);
+      TileRun run = run_of(i, j, task.panels, depths, has_strip && stretches_ == 1, memory);
+      if (gathers_ && !gathers_all_)
+        gatherer.gather(i, j, task.rows, {depths.begin, std::min(depths.end, step_.depth)}, memory.rows, pitch_);
+      run.rows = gathers_
+                     ? memory.rows
+                     : step_.input.as<std::byte>() + operands_.left.address(i, j, task.rows.begin) * tiles_.value_bytes;
+      if (!gathers_ || gathers_all_) run.rows += depths.begin * tiles_.value_bytes;
+      run.row_pitch = pitch_;
+      run.continues = stretch > 0;
+      run.start = run.continues ? memory.sums : tiles_.has_offset ? memory.start : nullptr;
+      Prefetch ahead = stretch + 1 < stretches_ ? prefetch_of(j, task.panels, depths_of(stretch + 1), task.rows)
+                                                : prefetch_of(j, task.next_panels, depths_of(0), task.rows);
+      if (stretch + 1 == stretches_) return multiply_and_finish(task, run, ahead);
+      run.row_count = task.rows.size();
+      tiles_.multiply(run, ahead);
+    }
+  }
+
+ private:
+  Range depths_of(int64_t stretch) const {
+    return {std::min(stretch * stretch_, depth_), std::min((stretch + 1) * stretch_, depth_)};
+  }
+
+  // Returns where the file has a panel's weights from `depth` on.
+  const std::byte* stored_panel(int64_t j, int64_t panel, int64_t depth) const {
+    return step_.weights.as<std::byte>() + (j * layout_.count + panel) * layout_.panel_bytes() +
+           depth * kPanelRows * element_bytes(step_.weight_type);
+  }
+
+  // Returns a run that has a stretch's weights and the place of its sums. The weights are used where they lie, if the
+  // tiles take that form. Otherwise they are copied, unless `are_staged` says that they have been.
+  TileRun run_of(int64_t i, int64_t j, Range panels, Range depths, bool are_staged, Memory& memory) const {
+    const int64_t words = depths.size() * tiles_.value_bytes / 4;
+    TileRun run{.weights = memory.weights,
+                .panel_bytes = words * 64,
+                .panels = panels.size(),
+                .words = words,
+                .sums = memory.sums};
+    if (step_.takes_codes ? tiles_.stage_codes == nullptr
+                          : step_.in_panels() && step_.weight_type == ElementType::f32) {
+      run.weights = stored_panel(j, panels.begin, depths.begin);
+      run.panel_bytes = layout_.panel_bytes();
+      return run;
+    }
+    for (int64_t panel = panels.begin; !are_staged && panel < panels.end; ++panel) {
+      std::byte* to = memory.weights + (panel - panels.begin) * run.panel_bytes;
+      if (step_.takes_codes) {
+        tiles_.stage_codes(stored_panel(j, panel, depths.begin), depths.size() / 4, to);
+      } else if (step_.in_panels()) {
+        const float* scales =
+            step_.scales ? step_.scales.as<float>() + (j * layout_.count + panel) * kPanelRows : nullptr;
+        kernels_.widen_panel(step_.weight_type, stored_panel(j, panel, 0), scales, depths,
+                             reinterpret_cast<float*>(to));
+      } else {
+        pack_panel(i, j, panel * kPanelRows, depths, reinterpret_cast<float*>(to));
+      }
+    }
+    return run;
+  }
+
+  void pack_panel(int64_t i, int64_t j, int64_t column, Range depths, float* to) const {
+    const int64_t across = operands_.right.strides[2], along = operands_.right.strides[3],
+                  count = std::min(kPanelRows, step_.width - column);
+    const float* from = operands_.right.at(i, j, column);
+    for (int64_t k = depths.begin; k < depths.end; ++k, to += kPanelRows) {
+      if (across == 1 && count == kPanelRows) {
+        std::memcpy(to, from + k * along, 4 * kPanelRows);
+      } else {
+        for (int64_t n = 0; n < kPanelRows; ++n) to[n] = n < count ? from[k * along + n * across] : 0;
+      }
+    }
+  }
+
+  // Finds the sums that cancel the offset of the gathered codes: minus those of a row of zeros.
+  void find_start(Range panels, Memory& memory) const {
+    tiles_.gather({.to = memory.zeros, .count = 1, .length = stretch_});
+    for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
+      TileRun run = run_of(0, 0, panels, depths_of(stretch), false, memory);
+      run.rows = memory.zeros;
+      run.row_count = 1;
+      run.sums = memory.start;
+      run.start = stretch > 0 ? memory.start : nullptr;
+      Prefetch nothing;
+      tiles_.multiply(run, nothing);
+    }
+    for (float& sum : std::span(memory.start, panels.size() * kPanelRows))
+      sum = std::bit_cast<float>(-std::bit_cast<uint32_t>(sum));
+  }
+
+  // The tiles of some rows share out the fetching of some panels' weights.
+  Prefetch prefetch_of(int64_t j, Range panels, Range depths, Range rows) const {
+    if (!step_.in_panels() || panels.size() == 0) return {};
+    const int64_t line_bytes = 64 * element_bytes(step_.weight_type) / tiles_.value_bytes;
+    const int64_t tiles_for_each =
+        std::max<int64_t>(rows.size() / 6 / std::min<int64_t>(tiles_.panels, panels.size()), 1);
+    return {stored_panel(j, panels.begin, depths.begin), layout_.panel_bytes(), panels.size(),
+            depths.size() * kPanelRows * element_bytes(step_.weight_type), ceil_div(line_bytes, tiles_for_each)};
+  }
+
+  // Runs the last stretch.
+  void multiply_and_finish(const StripTasks::Task& task, TileRun& run, Prefetch& ahead) const {
+    const int64_t i = task.batch / operands_.batches[1], j = task.batch % operands_.batches[1];
+    const int64_t column = task.panels.begin * kPanelRows, channel = j * step_.width + column;
+    ResultBlock block{.values = run.sums,
+                      .columns = std::min(run.panels * kPanelRows, step_.width - column),
+                      .pitch = run.panels * kPanelRows,
+                      .at = operands_.output.address(i, j, task.rows.begin) + column,
+                      .stride = operands_.output.strides[2],
+                      .channel = channel,
+                      .scales = step_.takes_codes ? step_.scales.as<float>() + column : nullptr,
+                      .bias = step_.bias ? step_.bias.as<float>() + channel : nullptr};
+    run.result_stride = block.stride;
+    const int64_t at_once = kStripPanels / run.panels * kRowGrain;
+    for (int64_t left = task.rows.size(); left > 0; left -= block.rows) {
+      run.row_count = block.rows = left < at_once + 6 ? left : at_once;
+      const float** result = run.results;
+      if (!step_.coding.of_output) *result++ = step_.output.as<float>() + block.at;
+      if (step_.residual && !step_.coding.of_residual) *result = step_.residual.as<float>() + block.at;
+      tiles_.multiply(run, ahead);
+      finisher_.finish(block);
+      run.rows += block.rows * pitch_;
+      if (run.continues) run.start = run.sums = block.values += block.rows * block.pitch;
+      block.at += block.rows * block.stride;
+    }
+  }
+
+  const MatMulStep& step_;
+  const KernelSet& kernels_;
+  const TileKernels& tiles_;
+  const StridedOperands operands_;
+  const Panels layout_;
+  const StepFinisher finisher_;
+  const int64_t depth_, stretches_, stretch_;  // The depth is padded to the tiles' step.
+  bool gathers_, gathers_all_;                 // The second says whether a band is gathered with its whole depth.
+  int64_t pitch_;                              // of the rows that the tiles read, in bytes
+  std::optional<StripTasks> tasks_;
+};
 
 }  // namespace
 
-void run_in_place(const MatMulStep& step, const Machine& machine) {
-  const StridedOperands operands = step.strided();
-  const int64_t batches = step.batch_count(), rows = step.rows;
-  if (batches * rows * step.width == 0) return;
-  const BlockFinisher finisher(step, machine.kernels);
-  const Clamp* clamp = step.coding.is_used() ? nullptr : finisher.clamp();
-
-  // Tall parts read the weights least often. They get shorter only to keep the threads level.
-  const int64_t strips = ceil_div(step.width, kProductColumns),
-                wanted = tasks_for(step.choice, 8) * machine.pool.threads();
-  const int64_t bands = std::max(ceil_div(rows, kProductRows),
-                                 std::min(ceil_div(wanted, 2 * strips * batches), ceil_div(rows, 4 * kRowGrain)));
-  const int64_t height = round_up(ceil_div(rows, bands), kRowGrain), row_tasks = ceil_div(rows, height);
-  // A task takes several strips, since each fetches the weights of the next.
-  const int64_t task_strips = std::clamp<int64_t>(strips * row_tasks * batches / wanted, 1, strips);
-  const int64_t column_tasks = ceil_div(strips, task_strips);
-
-  machine.pool.run(batches * row_tasks * column_tasks, [&](int64_t task) {
-    alignas(64) float sums[kProductRows * kProductColumns];
-
-    const int64_t batch = task / column_tasks / row_tasks, row = task / column_tasks % row_tasks * height;
-    const int64_t first = task % column_tasks * task_strips;
-    for (int64_t strip = first; strip < std::min(first + task_strips, strips); ++strip) {
-      const ProductPart part{operands,
-                             batch / operands.batches[1],
-                             batch % operands.batches[1],
-                             {row, std::min(row + height, rows)},
-                             {strip * kProductColumns, std::min((strip + 1) * kProductColumns, step.width)},
-                             clamp,
-                             sums};
-      machine.kernels.multiply_part(step, part);
-      if (clamp != nullptr) continue;
-      finisher.finish({.values = sums,
-                       .rows = part.rows.size(),
-                       .columns = part.columns.size(),
-                       .pitch = round_up(part.columns.size(), kPanelRows),
-                       .at = operands.output.address(part.i, part.j, row) + part.columns.begin,
-                       .stride = operands.output.strides[2],
-                       .channel = part.j * step.width + part.columns.begin});
-    }
-  });
+void run_in_tiles(const MatMulStep& step, const Machine& machine) {
+  if (step.batch_count() * step.rows * step.width == 0) return;
+  const TiledProduct product(step, machine);
+  machine.pool.run(product.task_count(), [&](int64_t index, Workspace& workspace) { product.run(index, workspace); });
 }
 
 }  // namespace ingot::kernels::cpu

@@ -1,28 +1,65 @@
-// Takes blocks of products through a step's epilogue to its output, while they are in the cache. The matmuls and
-// convolutions call it for what their tiles don't finish in registers.
+// Describes how a block of sums becomes part of a step's output. The products' loops fill such blocks, and
+// KernelSet::write_results finishes them while they are in the nearest cache.
 #pragma once
 
-#include "kernels/cpu/interpreter.hpp"
+#include "kernels/epilogue.hpp"
+#include "kernels/step.hpp"
 
 namespace ingot::kernels::cpu {
 
+// Where the epilogue of a matmul or a depthwise convolution finds its residual, and puts its results.
+struct Destination {
+  std::byte* output = nullptr;
+  const std::byte* residual = nullptr;
+  const float* table = nullptr;  // This is the coding table, whose rows are `channels` long.
+  int64_t channels = 0;
+  bool output_is_codes = false, residual_is_codes = false;
+
+  Destination() = default;
+  template <class AnyStep>
+  explicit Destination(const AnyStep& step)
+      : output(step.output.template as<std::byte>()),
+        residual(step.residual.template as<std::byte>()),
+        table(step.coding.table.template as<float>()),
+        channels(step.coding.channels),
+        output_is_codes(step.coding.of_output),
+        residual_is_codes(step.coding.of_residual) {}
+};
+
+// Sums for a rectangle of a step's output, in a buffer where each row can be read up to the end of its last panel.
+struct ResultBlock {
+  float* values;
+  int64_t rows, columns, pitch;  // The buffer's rows are `pitch` apart.
+  int64_t at, stride;  // These are the output's element for the first value, and the distance between its rows.
+  int64_t channel;     // This is the first column's.
+  // Both of these are optional, and begin at the first column. With scales, the values are int32.
+  const float *scales = nullptr, *bias = nullptr;
+};
+
+enum class Activation : uint8_t {
+  none,
+  rounded,     // as Clamp::rounds
+  silu,        // x * sigmoid(x)
+  hard_swish,  // x * min(max(x * terms[0] + terms[1], terms[2]), terms[3])
+  looked_up,   // The product is rounded as by Clamp::rounds, and then picks the output's code from a table.
+};
+
+// A result is the activation of a biased product, plus the residual, and then clamped.
+struct Finishing {
+  Destination to;
+  Clamp clamp = {};
+  Activation activation = Activation::none;
+  float terms[4] = {};
+  const int8_t* codes = nullptr;  // The table has 256 entries, from that of `clamp.least` on.
+};
+
 class BlockFinisher {
  public:
-  template <class AnyStep>
-  BlockFinisher(const AnyStep& step, const KernelSet& kernels)
-      : kernels_(kernels), destination_(step), clamp_(clamp_of(step)), epilogue_(clamp_ ? nullptr : step.epilogue) {}
+  // It may overwrite the block's values. Threads may call it at once.
+  virtual void finish(const ResultBlock& block) const = 0;
 
-  // Returns the clamp that the epilogue amounts to, or null if it must be interpreted.
-  const Clamp* clamp() const { return clamp_ ? &*clamp_ : nullptr; }
-
-  // The block holds biased products, which it overwrites. Threads may call this at once.
-  void finish(const ResultBlock& block) const;
-
- private:
-  const KernelSet& kernels_;
-  Destination destination_;
-  std::optional<Clamp> clamp_;
-  Epilogue epilogue_;
+ protected:
+  ~BlockFinisher() = default;
 };
 
 }  // namespace ingot::kernels::cpu

@@ -1,5 +1,6 @@
 #include "kernels/cpu/families.hpp"
-#include "kernels/cpu/results.hpp"
+#include "kernels/cpu/finisher.hpp"
+#include "kernels/cpu/subnormals.hpp"
 #include "kernels/portable/portable.hpp"
 
 namespace ingot::kernels::cpu {
@@ -20,45 +21,43 @@ void find_maxima(const WindowStep& step, int64_t point) {
   }
 }
 
-// The loops apply a clamp themselves, and only those that read codes can convert their results or a residual.
-bool finishes_in_registers(const WindowStep& step) {
-  return clamp_of(step) && (step.takes_codes || !step.coding.is_used());
-}
-
-// Any other epilogue takes this many products at once, which stay in the nearest cache. They wait in the output if that
-// is f32. If it is codes, they wait on the stack, or in scratch if a point has more.
-constexpr int64_t kProductsAtOnce = 2048;
-
-void slide_in_blocks(const WindowStep& step, Range points, const BlockFinisher& finisher, const Machine& machine) {
-  const int64_t channels = step.channels, at_once = std::max<int64_t>(kProductsAtOnce / channels, 1);
-  alignas(64) float few[kProductsAtOnce];
-  for (int64_t first = points.begin; first < points.end; first += at_once) {
-    const Range some{first, std::min(first + at_once, points.end)};
-    float* products = !step.coding.of_output        ? step.output.as<float>() + first * channels
-                      : channels <= kProductsAtOnce ? few
-                                                    : reinterpret_cast<float*>(machine.scratch) + first * channels;
-    machine.kernels.slide(step, some, {}, products);
-    finisher.finish({products, some.size(), channels, channels, first * channels, channels, 0});
+// A depthwise convolution's products wait in the nearest cache for their epilogue.
+void convolve_points(const WindowStep& step, Range points, const BlockFinisher& finisher, const KernelSet& kernels) {
+  constexpr int64_t kProductsAtOnce = 4096;
+  const FlushedSubnormals flushed;
+  alignas(64) float products[kProductsAtOnce + kPanelRows];
+  for (int64_t channel = 0; channel < step.channels; channel += kProductsAtOnce) {
+    const int64_t columns = std::min(kProductsAtOnce, step.channels - channel), at_once = kProductsAtOnce / columns;
+    for (int64_t first = points.begin; first < points.end; first += at_once) {
+      const Range some{first, std::min(first + at_once, points.end)};
+      kernels.slide(step, some, {channel, channel + columns}, products);
+      finisher.finish({.values = products,
+                       .rows = some.size(),
+                       .columns = columns,
+                       .pitch = columns,
+                       .at = first * step.channels + channel,
+                       .stride = step.channels,
+                       .channel = channel,
+                       .bias = step.bias ? step.bias.as<float>() + channel : nullptr});
+    }
   }
 }
 
 }  // namespace
 
-int64_t scratch_bytes(const WindowStep& step) {
-  return step.coding.of_output && step.channels > kProductsAtOnce && !finishes_in_registers(step) ? 4 * step.results()
-                                                                                                  : 0;
-}
+int64_t scratch_bytes(const WindowStep& /*step*/) { return 0; }
 
 bool run(const WindowStep& step, const Machine& machine) {
-  if (step.output.bytes == 0) return true;
-  const BlockFinisher finisher(step, machine.kernels);
-  machine.share(step.geometry.points(), 1, step.geometry.taps() * ceil_div(step.channels, 32), [&](Range points) {
-    if (step.pooling == Pooling::arg_maximum) {
+  if (step.output.bytes == 0 || (step.weights && run_in_boxes(step, machine))) return true;
+  const StepFinisher finisher(step, machine.kernels);
+  const int64_t cost = ceil_div(step.geometry.taps() * step.channels, 32);
+  machine.share(step.geometry.points(), 1, cost, [&](Range points) {
+    if (step.weights) {
+      convolve_points(step, points, finisher, machine.kernels);
+    } else if (step.pooling == Pooling::arg_maximum) {
       for (int64_t point = points.begin; point < points.end; ++point) find_maxima(step, point);
-    } else if (finishes_in_registers(step)) {
-      machine.kernels.slide(step, points, *finisher.clamp(), nullptr);
     } else {
-      slide_in_blocks(step, points, finisher, machine);
+      machine.kernels.slide(step, points, {0, step.channels}, nullptr);
     }
   });
   return true;

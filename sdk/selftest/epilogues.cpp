@@ -60,6 +60,20 @@ void write_gelu(Writer& code) {
   code.update(Opcode::multiply, code.constant(0.5F));
 }
 
+void write_rounding(Writer& code, float least, float most, float scale) {
+  code.set(kValue, Opcode::nearest, kValue);
+  code.update(Opcode::maximum, code.constant(least));
+  code.update(Opcode::minimum, code.constant(most));
+  code.update(Opcode::multiply, code.constant(scale));
+}
+
+void write_hard_swish(Writer& code) {
+  code.set(kLast, Opcode::multiply, kValue, code.constant(0.25F));
+  code.set(kLast, Opcode::add, kLast, code.constant(0.5F));
+  code.set(kLast, Opcode::maximum, kLast, code.constant(0));
+  code.update(Opcode::multiply, code.set(kLast, Opcode::minimum, kLast, code.constant(1)));
+}
+
 void write_gate(Writer& code, Gating gating) {
   if (gating == Gating::swiglu) code.update(Opcode::multiply, code.set(kLast, Opcode::sigmoid, kValue));
   if (gating == Gating::geglu) write_gelu(code);
@@ -88,7 +102,9 @@ std::string suffix_of(Epilogue epilogue) {
                                        ", silu",
                                        ", sigmoid gate",
                                        ", the longest epilogue",
-                                       ", rounded first"};
+                                       ", rounded first",
+                                       ", hard swish",
+                                       ", a function of one code"};
   return kSuffixes[static_cast<int>(epilogue)];
 }
 
@@ -100,12 +116,12 @@ FusedProgram program_of(Epilogue epilogue, bool has_residual, Gating gating) {
       if (gating == Gating::none) return {};
       if (has_residual) code.update(Opcode::add, kAddend);
       break;
-    case Epilogue::rounded:
-      code.set(kValue, Opcode::nearest, kValue);
-      code.update(Opcode::maximum, code.constant(-2));
-      code.update(Opcode::minimum, code.constant(1));
-      code.update(Opcode::multiply, code.constant(0.5F));
-      [[fallthrough]];
+    case Epilogue::of_one_code: write_rounding(code, -100, 155, 0x1p-5F); [[fallthrough]];
+    case Epilogue::hard_swish:
+      write_hard_swish(code);
+      if (has_residual) code.update(Opcode::add, kAddend);
+      break;
+    case Epilogue::rounded: write_rounding(code, -2, 1, 0.5F); [[fallthrough]];
     case Epilogue::relu:
     case Epilogue::clip:
       if (has_residual) code.update(Opcode::add, kAddend);
@@ -135,6 +151,7 @@ double error_after(Epilogue epilogue, double product_error, double product_size)
   switch (epilogue) {
     case Epilogue::gelu: return 1.13 * product_error + (kErfError + 4 * kUlp) * (product_size + 1);  // its top slope
     case Epilogue::silu: return 1.1 * product_error + (kSigmoidError + 2 * kUlp) * (product_size + 1);
+    case Epilogue::hard_swish: return 1.5 * product_error + 4 * kUlp * (product_size + 1);
     case Epilogue::gate: return product_error / 4 + kSigmoidError + 2 * kUlp;
     case Epilogue::longest: return product_error + 2 * kRounds * kUlp * (product_size + 2);
     default: return product_error + kUlp * (product_size + 1);

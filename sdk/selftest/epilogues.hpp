@@ -18,6 +18,8 @@ enum class Epilogue {
   gate,           // sigmoid(p) * r
   longest,        // every instruction and register that the format allows
   rounded,        // as relu, of min(max(nearest(p), -2), 1) / 2. It is for exact products, so kEpilogues leaves it out.
+  hard_swish,     // p * min(max(p / 4 + 0.5, 0), 1), plus any residual
+  of_one_code,    // as hard_swish, of min(max(nearest(p), -100), 155) / 32. It is for exact products too.
 };
 
 constexpr Epilogue kEpilogues[] = {Epilogue::relu, Epilogue::clip, Epilogue::relu_then_add, Epilogue::gelu,

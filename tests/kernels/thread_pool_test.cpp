@@ -56,6 +56,24 @@ TEST_CASE("a job stops for a rival between tasks, and then goes on with the rest
   }
 }
 
+TEST_CASE("a workspace is one thread's, and holds nothing from an earlier job") {
+  for (const int threads : {1, 3}) {
+    ThreadPool pool(threads);
+    std::atomic<int> stale = 0, fresh = 0;
+    for (int64_t job = 0; job < 200; ++job) {
+      pool.run(20, [&](int64_t index, kernels::cpu::Workspace& workspace) {
+        auto& noted = *reinterpret_cast<int64_t*>(workspace.bytes + kernels::cpu::Workspace::kBytes - 8);
+        const int64_t before = workspace.contents[0];
+        stale += before != -1 && (before / 20 != job || noted != before) ? 1 : 0;
+        fresh += before == -1 ? 1 : 0;
+        noted = workspace.contents[0] = job * 20 + index;
+      });
+    }
+    CHECK(stale == 0);
+    CHECK(fresh <= 200 * threads);
+  }
+}
+
 TEST_CASE("an idle pool takes no processor time") {
   ThreadPool pool(4);
   pool.run(100, [](int64_t) {});

@@ -63,6 +63,37 @@ inline Ints dot(Ints sums, Words weights, Words magnitudes) {
 
 inline SmallSums dot_small(SmallSums sums, Words small, Words codes) { return in_order(sums + pairs_of(small, codes)); }
 
+// With static scales, codes and weights are both widened to 16 bits beforehand, and their products never saturate.
+using StagedCode = int16_t;
+inline Words load_staged_word(const std::byte* from) { return Words{} + load<uint32_t>(from); }
+inline Ints dot_staged(Ints sums, Words weights, Words codes) {
+  return in_order(sums + reinterpret_cast<Ints>(_mm256_madd_epi16(bits(weights), bits(codes))));
+}
+
+#define INGOT_OWN_CODES
+inline Ints widen_codes(PanelCodes codes, int v) {
+  const auto both = reinterpret_cast<__m128i>(codes);
+  return reinterpret_cast<Ints>(_mm256_cvtepi8_epi32(v == 0 ? both : _mm_unpackhi_epi64(both, both)));
+}
+
+inline PanelCodes low_bytes(const Ints (&values)[2]) {
+  const __m256i shorts = _mm256_permute4x64_epi64(
+      _mm256_packus_epi32(reinterpret_cast<__m256i>(values[0] & 255), reinterpret_cast<__m256i>(values[1] & 255)),
+      0xd8);
+  return reinterpret_cast<PanelCodes>(
+      _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1)));
+}
+
+// A shuffle picks among 16 entries, and gives 0 where an index has its top bit set.
+inline PanelCodes look_up(const int8_t* table, const Ints (&indices)[2]) {
+  __m256i rest = _mm256_broadcastsi128_si256(reinterpret_cast<__m128i>(low_bytes(indices))), found{};
+  rest = _mm256_sub_epi8(rest, _mm256_set_m128i(_mm_set1_epi8(16), _mm_setzero_si128()));
+  INGOT_PRAGMA(GCC unroll 1)
+  for (int first = 0; first < 256; first += 32, rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(32)))
+    found |= _mm256_shuffle_epi8(load<__m256i>(table + first), _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70)));
+  return reinterpret_cast<PanelCodes>(_mm256_castsi256_si128(found) | _mm256_extracti128_si256(found, 1));
+}
+
 #include "kernels/cpu/vector/kernels.inc"
 
 }  // namespace ingot::kernels::cpu::avx2

@@ -53,8 +53,40 @@ inline Ints dot(Ints sums, DotWeights weights, Words activations) {
 #endif
 }
 inline Ints dot_small(Ints sums, Words small, Words codes) { return dot(sums, small, codes); }
+
+// With static scales, the activations are the unsigned operand, and get the offset as they are gathered.
+using StagedCode = int8_t;
+inline Words load_staged_word(const std::byte* from) { return Words{} + load<uint32_t>(from); }
+inline Ints dot_staged(Ints sums, Words weights, Words codes) { return dot(sums, codes, weights); }
+
 #ifdef INGOT_DOT_TARGET
 INGOT_END_TARGET
+
+#define INGOT_OWN_COLUMNS
+inline uint16_t mask_of(int64_t columns) { return (1U << columns) - 1; }
+inline void load_columns(Panel& to, const void* from, int64_t count) { to[0] = _mm512_maskz_loadu_ps(mask_of(count), from); }
+inline void load_columns(PanelCodes& to, const void* from, int64_t count) {
+  to = reinterpret_cast<PanelCodes>(_mm_maskz_loadu_epi8(mask_of(count), from));
+}
+inline void store_columns(void* to, const Panel& from, int64_t count) { _mm512_mask_storeu_ps(to, mask_of(count), from[0]); }
+inline void store_columns(void* to, PanelCodes from, int64_t count) {
+  _mm_mask_storeu_epi8(to, mask_of(count), reinterpret_cast<__m128i>(from));
+}
+
+#define INGOT_OWN_CODES
+inline Ints widen_codes(PanelCodes codes, int /*v*/) {
+  return reinterpret_cast<Ints>(_mm512_maskz_cvtepi8_epi32(kAllLanes, reinterpret_cast<__m128i>(codes)));
+}
+inline PanelCodes low_bytes(const Ints (&values)[1]) { return __builtin_convertvector(values[0], PanelCodes); }
+
+// The table is 64 words. Each permutation picks among half of them, and a shift picks the byte.
+inline PanelCodes look_up(const int8_t* table, const Ints (&indices)[1]) {
+  const auto words = reinterpret_cast<__m512i>(indices[0] >> 2);
+  const auto among = [&](const int8_t* half) INGOT_INLINE {
+    return reinterpret_cast<Ints>(_mm512_permutex2var_epi32(load<__m512i>(half), words, load<__m512i>(half + 64)));
+  };
+  return low_bytes({((indices[0] & 128) == 0 ? among(table) : among(table + 128)) >> (indices[0] << 3 & 24)});
+}
 #endif
 
 #include "kernels/cpu/vector/kernels.inc"

@@ -64,6 +64,10 @@ inline Ints dot(Ints sums, const DotWeights& weights, Words activations) {
 inline DotWeights prepare_full_dot(Words weights) { return prepare_dot(weights); }
 inline Ints dot_small(Ints sums, Words small, Words codes) { return dot(sums, prepare_dot(small), codes); }
 
+using StagedCode = int8_t;
+inline Words load_staged_word(const std::byte* from) { return Words{} + load<uint32_t>(from); }
+inline Ints dot_staged(Ints sums, Words weights, Words codes) { return dot(sums, prepare_dot(weights), codes); }
+
 #include "kernels/cpu/vector/kernels.inc"
 
 }  // namespace ingot::kernels::cpu::baseline

@@ -27,6 +27,9 @@ inline Ints dot(Ints sums, FullWeights weights, Words activations) {
                            vpaddlq_s16(vmull_high_s8(weights.bytes, x)));
 }
 
+inline Words load_staged_word(const std::byte* from) { return Words{} + load<uint32_t>(from); }
+inline Ints dot_staged(Ints sums, Words weights, Words codes) { return dot(sums, prepare_full_dot(weights), codes); }
+
 struct SmallSums {
   int16x8_t front, back;
 };

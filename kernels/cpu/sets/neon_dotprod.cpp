@@ -16,6 +16,13 @@ constexpr int kByteRows = 4, kSmallRows = 4, kIntegerAccumulators = 16;
 
 #include "kernels/cpu/sets/neon_dot.inc"
 
+// A word is loaded into the first lane alone, since a load that fills every lane takes a multiplier's slot.
+inline float load_staged_word(const std::byte* from) { return load<float>(from); }
+inline Ints dot_staged(Ints sums, Words weights, float codes) {
+  asm volatile("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums) : "w"(weights), "w"(codes));
+  return sums;
+}
+
 #define INGOT_OWN_STEPS
 template <class Decoder>
 [[gnu::always_inline]] inline void add_steps(auto& operands, Range words, auto& exact) {

@@ -33,3 +33,26 @@ constexpr bool kPartsSigns = false;
 using DotWeights = int8x16_t;
 
 inline DotWeights prepare_dot(Words weights) { return bytes_of(weights); }
+
+using StagedCode = int8_t;
+
+#define INGOT_OWN_CODES
+inline Ints widen_codes(PanelCodes codes, int v) {
+  const int16x8_t shorts = v < 2 ? vmovl_s8(vget_low_s8(codes)) : vmovl_high_s8(codes);
+  return v % 2 == 0 ? vmovl_s16(vget_low_s16(shorts)) : vmovl_high_s16(shorts);
+}
+
+inline PanelCodes low_bytes(const Ints (&values)[4]) {
+  const auto shorts_of = [&](int v) INGOT_INLINE {
+    return vreinterpretq_s8_s16(vuzp1q_s16(vreinterpretq_s16_s32(values[v]), vreinterpretq_s16_s32(values[v + 1])));
+  };
+  return vuzp1q_s8(shorts_of(0), shorts_of(2));
+}
+
+// An instruction picks among 64 entries, and leaves the lanes whose indices lie beyond them.
+inline PanelCodes look_up(const int8_t* table, const Ints (&indices)[4]) {
+  uint8x16_t rest = vreinterpretq_u8_s8(low_bytes(indices));
+  int8x16_t found{};
+  for (int first = 0; first < 256; first += 64, rest -= 64) found = vqtbx4q_s8(found, vld1q_s8_x4(table + first), rest);
+  return found;
+}

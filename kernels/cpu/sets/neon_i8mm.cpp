@@ -17,10 +17,15 @@ constexpr int kByteRows = 6, kSmallRows = 6, kIntegerAccumulators = 24;
 // clang-format on
 
 // Two rows of two outputs and of the next two become four outputs of each row; and the reverse.
-[[gnu::always_inline]] inline void swap_halves(Ints& first, Ints& second) {
-  const Ints fronts = vcombine_s32(vget_low_s32(first), vget_low_s32(second));
-  second = vcombine_s32(vget_high_s32(first), vget_high_s32(second));
-  first = fronts;
+template <int kRows, int kVectors>
+[[gnu::always_inline]] inline void swap_halves(Ints (&sums)[kRows][kVectors]) {
+  INGOT_UNROLL
+  for (int i = 0; i < kRows / 2 * kVectors; ++i) {
+    Ints &first = sums[i / kVectors * 2][i % kVectors], &second = sums[i / kVectors * 2 + 1][i % kVectors];
+    const Ints fronts = vcombine_s32(vget_low_s32(first), vget_low_s32(second));
+    second = vcombine_s32(vget_high_s32(first), vget_high_s32(second));
+    first = fronts;
+  }
 }
 
 // One instruction multiplies two rows by two outputs over eight depths. The weights are paired on the way.
@@ -31,9 +36,7 @@ template <class Decoder, int kRows, int kVectors>
     add_by_lane<Decoder>(operands, words, exact);
   } else {
     constexpr int kPairs = kRows / 2;
-    INGOT_UNROLL
-    for (int i = 0; i < kPairs * kVectors; ++i)
-      swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
+    swap_halves(exact);
     if (words.begin >= words.end) __builtin_unreachable();
     const auto first_quad = static_cast<uint32_t>(Decoder::quad_at(words.begin));
     for (uint32_t quad = first_quad, end = Decoder::quad_at(words.end); quad < end; quad += 2) {
@@ -58,15 +61,50 @@ template <class Decoder, int kRows, int kVectors>
         }
       }
     }
-    INGOT_UNROLL
-    for (int i = 0; i < kPairs * kVectors; ++i)
-      swap_halves(exact[i / kVectors * 2][i % kVectors], exact[i / kVectors * 2 + 1][i % kVectors]);
+    swap_halves(exact);
   }
 }
 
+// With static scales, the weights are paired beforehand. Two lines then hold the front and back halves of each vector.
+inline void pair_weights(const std::byte* panel, int64_t words, std::byte* to) {
+  for (int64_t pair = 0; pair < words * 64; pair += 128) {
+    for (int64_t at = pair; at < pair + 64; at += 16) {
+      const auto early = load<Ints>(panel + at), late = load<Ints>(panel + at + 64);
+      store(to + at, vzip1q_s32(early, late));
+      store(to + at + 64, vzip2q_s32(early, late));
+    }
+  }
+}
+constexpr auto kStageCodes = pair_weights;
+
+#define INGOT_OWN_CODE_WORDS
+struct CodeWords {
+  using Sums = Ints;
+  static constexpr int kWords = 2;
+
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] static void add(Ints (&sums)[kRows][kVectors], auto row, auto weights) {
+    int8x16_t codes[kRows / 2];
+    INGOT_UNROLL
+    for (int r = 0; r < kRows; r += 2) codes[r / 2] = vcombine_s8(load<int8x8_t>(row(r)), load<int8x8_t>(row(r + 1)));
+    INGOT_UNROLL
+    for (int i = 0; i < 2 * kVectors; ++i) {
+      const auto paired = load<int8x16_t>(weights(i / 2) + i % 2 * 64);
+      INGOT_UNROLL
+      for (int r = 0; r < kRows; r += 2)
+        sums[r + i % 2][i / 2] = in_order(vmmlaq_s32(sums[r + i % 2][i / 2], codes[r / 2], paired));
+    }
+  }
+
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] static void rearrange(Ints (&sums)[kRows][kVectors]) {
+    swap_halves(sums);
+  }
+};
+
 #include "kernels/cpu/vector/matmul_kernels.inc"
 
-const MatMulKernels kMatMul = {prepare_rows, multiply};
+const MatMulKernels kMatMul = kMatMulKernels;
 
 }  // namespace ingot::kernels::cpu::neon_i8mm
 #ifndef __clang__

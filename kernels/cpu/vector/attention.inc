@@ -229,7 +229,7 @@ inline void finish_queries(const AttendStep& step, const AttentionPart& part, Qu
       if (step.may_be_blind() && !(queries.total[r] > 0)) std::fill_n(output, step.width, 0.0F);
       if (!step.coding.of_output) continue;
       const ResultBlock block{output, 1, step.width, kMaxHeadWidth, at, 0, at % step.coding.channels};
-      part.kernels->write_results(Destination(step), block, nullptr);
+      part.kernels->write_results({Destination(step)}, block);
     } else {
       float* partial = part.partials + (queries.output_row[r] * part.splits + part.split) * (2 + step.width);
       partial[0] = queries.top[r];

@@ -3,8 +3,11 @@
 // clang-format off
 #include "kernels/cpu/vector/matmul_kernels.inc"
 #include "kernels/cpu/vector/attention.inc"
-#include "kernels/cpu/vector/product.inc"
+#include "kernels/cpu/vector/panels.inc"
+#include "kernels/cpu/vector/results.inc"
+#include "kernels/cpu/vector/winograd.inc"
 #include "kernels/cpu/vector/window.inc"
+#include "kernels/cpu/vector/depthwise.inc"
 #include "kernels/cpu/vector/embedding_bag.inc"
 #include "kernels/cpu/vector/frame.inc"
 #include "kernels/cpu/vector/registers.inc"
@@ -13,13 +16,15 @@
 
 const KernelSet kKernels = {kId,
                             kName,
-                            {prepare_rows, multiply},
+                            kMatMulKernels,
                             write_cache,
                             pack_head,
                             attend,
-                            multiply_part,
+                            kFloatTiles,
+                            widen_panel,
+                            {transform_images, transform_filters, transform_products},
                             slide,
-                            read_residuals,
+                            convolve_box,
                             write_results,
                             add_rows,
                             write_slice,

@@ -43,16 +43,6 @@ class Finisher {
       store(products + i, i < columns_ ? product_at<Floats>(sums, i) : Floats{});
   }
 
-  // Finishes a row whose output or residual is codes.
-  void finish_codes(const float* sums, int64_t row) const {
-    const ResultWriter writer(to_);
-    const Clamp clamp = clamp_;
-    const int64_t column = column_, at = row * step_.width + column;
-    for_each_vector(columns_, [&]<class T>(T, int64_t i) INGOT_INLINE {
-      writer.finish(product_at<T>(sums, i), clamp, at + i, column + i);
-    });
-  }
-
   void finish(const float* sums, int64_t row) const {
     float* output = step_.output.as<float>() + row * step_.width + column_;
     const float* residual = step_.residual ? step_.residual.as<float>() + row * step_.width + column_ : nullptr;
@@ -148,8 +138,6 @@ inline void multiply(const MatMulStep& step, const Activations& activations, Ran
       for (int r = 0; r < tile.row_count; ++r) {
         if (activations.finisher != nullptr) {
           finisher.scale(sums[r], products[row + r - rows.begin]);
-        } else if (step.coding.is_used()) {
-          finisher.finish_codes(sums[r], row + r);
         } else if (activations.second_products == nullptr) {
           finisher.finish(sums[r], row + r);
         } else {
@@ -157,6 +145,6 @@ inline void multiply(const MatMulStep& step, const Activations& activations, Ran
         }
       }
     }
-    if (activations.finisher != nullptr) finish_block(*activations.finisher, finisher.block_of(products[0], rows));
+    if (activations.finisher != nullptr) activations.finisher->finish(finisher.block_of(products[0], rows));
   }
 }

@@ -7,6 +7,8 @@
 #include "kernels/cpu/vector/decoders.inc"
 #include "kernels/cpu/vector/code_tiles.inc"
 #include "kernels/cpu/vector/prologue.inc"
-#include "kernels/cpu/vector/results.inc"
+#include "kernels/cpu/vector/product.inc"
 #include "kernels/cpu/vector/matmul.inc"
 // clang-format on
+
+constexpr MatMulKernels kMatMulKernels = {prepare_rows, multiply, kCodeTiles};

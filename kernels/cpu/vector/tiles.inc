@@ -3,7 +3,7 @@
 
 constexpr int kFloatRows = kAccumulators / kPanelVectors < 6 ? kAccumulators / kPanelVectors : 6;
 constexpr int kTileRows = std::max({kFloatRows, kByteRows, kSmallRows});
-constexpr int kTilePanels = 4;
+constexpr int kTilePanels = kStripPanels;
 
 // Returns how many panels the registers can hold beside `rows` rows, rounded down to a divisor of kTilePanels.
 constexpr int panels_beside(int rows, int accumulators) {

@@ -5,6 +5,15 @@ using Ints = int32_t __attribute__((vector_size(kLanes * 4)));
 using Words = uint32_t __attribute__((vector_size(kLanes * 4)));
 
 constexpr int kPanelVectors = kPanelRows / kLanes;
+// These hold one row of a panel's 16 columns.
+struct Panel {
+  Floats vectors[kPanelVectors];
+
+  [[gnu::always_inline]] Floats& operator[](int v) { return vectors[v]; }
+  [[gnu::always_inline]] const Floats& operator[](int v) const { return vectors[v]; }
+};
+using PanelCodes = int8_t __attribute__((vector_size(kPanelRows)));
+
 // The integer tiles take this many words of weights in one step. It divides every block, and every padded row.
 constexpr int kStepWords = 4;
 

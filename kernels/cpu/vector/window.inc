@@ -1,4 +1,5 @@
-// Pooling and depthwise convolution: one point at a time, in vectors along its channels.
+// Pooling, and the depthwise convolutions that don't suit depthwise.inc. It takes one point at a time, in vectors along
+// its channels. If those are too few, a vector holds the channels of several points.
 
 enum class Slide { weighted, weighted_codes, sum, maximum, maximum_of_codes };
 
@@ -13,11 +14,8 @@ struct Taps {
   int64_t input_steps[kMaxWindowAxes], weight_steps[kMaxWindowAxes];  // in elements
   const std::byte* input;                                             // These two are at the first tap.
   const float* weights;
-  const float* bias;
   float zero_code, divisor;
-  Clamp clamp;
-  Destination to;
-  int64_t at;  // This is the output's element for the point's first channel.
+  std::byte* results;  // These are at the point's first channel.
 };
 
 // Calls visit(input, weights) for each tap.
@@ -47,56 +45,63 @@ template <class T>
       const T codes = load<T>(input + at);
       largest = codes > largest ? codes : largest;
     });
-    store(taps.to.output + taps.at + at, largest);
+    store(taps.results + at, largest);
   }
 }
 
-// Computes kCount values of T, a float or a vector, from channel `first` on. The last one is moved back if it would
-// pass the end.
+// Computes kCount values of T, a float or a vector, from the elements `at` of each tap. weight_of(weights, i) gives a
+// tap's weight for one of them.
 template <Slide kKind, class T, int kCount>
-[[gnu::always_inline]] inline void slide_channels(const Taps& taps, int64_t first, int64_t channels) {
-  constexpr int64_t kWidth = sizeof(T) / 4;
-  int64_t at[kCount];
+[[gnu::always_inline]] inline void slide_values(const Taps& taps, const int64_t (&at)[kCount], auto weight_of) {
   T sums[kCount];
   INGOT_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    at[i] = i + 1 < kCount ? first + i * kWidth : std::min(first + i * kWidth, channels - kWidth);
-    sums[i] = has_weights(kKind) && taps.bias != nullptr ? load<T>(taps.bias + at[i])
-                                                         : (kKind == Slide::maximum ? -INFINITY : 0) - T{};
-  }
+  for (int i = 0; i < kCount; ++i) sums[i] = (kKind == Slide::maximum ? -INFINITY : 0) - T{};
   const T zero = taps.zero_code - T{};
   for_each_tap<kKind>(taps, [&](const std::byte* input, const float* weights) INGOT_INLINE {
     INGOT_UNROLL
     for (int i = 0; i < kCount; ++i) {
-      const T value = kKind == Slide::weighted_codes ? load_codes<T>(input + at[i]) - zero : load<T>(input + 4 * at[i]);
-      if constexpr (has_weights(kKind)) sums[i] = multiply_add(value, load<T>(weights + at[i]), sums[i]);
+      T value;
+      if constexpr (kKind != Slide::weighted_codes) {
+        value = load<T>(input + 4 * at[i]);
+      } else if constexpr (std::is_same_v<T, float>) {
+        value = load<int8_t>(input + at[i]) - zero;
+      } else {
+        value = to_floats(load_bytes(input + at[i])) - zero;
+      }
+      if constexpr (has_weights(kKind)) sums[i] = multiply_add(value, weight_of(weights, i), sums[i]);
       if constexpr (kKind == Slide::sum) sums[i] += value;
       if constexpr (kKind == Slide::maximum) sums[i] = larger_of(value, sums[i]);
     }
   });
-  if constexpr (kKind == Slide::weighted_codes) {
-    // The writer's code is long, so the sums take turns with one copy of it.
-    const ResultWriter writer(taps.to);
-    T products[kCount];
-    INGOT_UNROLL
-    for (int i = 0; i < kCount; ++i) products[i] = sums[i];
-    INGOT_PRAGMA(GCC unroll 1)
-    for (int i = 0; i < kCount; ++i) {
-      const int64_t channel = std::min(first + i * kWidth, channels - kWidth);
-      writer.finish(products[i], taps.clamp, taps.at + channel, channel);
-    }
-    return;
-  }
   INGOT_UNROLL
-  for (int i = 0; i < kCount; ++i) {
-    const int64_t byte = 4 * (taps.at + at[i]);
-    if constexpr (kKind == Slide::sum) sums[i] /= taps.divisor;
-    if constexpr (kKind == Slide::weighted) {
-      if (taps.to.residual != nullptr) sums[i] += load<T>(taps.to.residual + byte);
-      sums[i] = clamped(sums[i], taps.clamp.low - T{}, taps.clamp.high - T{});
-    }
-    store(taps.to.output + byte, sums[i]);
+  for (int i = 0; i < kCount; ++i) store(taps.results + 4 * at[i], kKind == Slide::sum ? sums[i] / taps.divisor : sums[i]);
+}
+
+// Computes kCount values of T from channel `first` on. Those that would pass the end are moved back.
+template <Slide kKind, class T, int kCount>
+[[gnu::always_inline]] inline void slide_channels(const Taps& taps, int64_t first, int64_t channels) {
+  constexpr int64_t kWidth = sizeof(T) / 4;
+  int64_t at[kCount];
+  INGOT_UNROLL
+  for (int i = 0; i < kCount; ++i) at[i] = std::min(first + i * kWidth, channels - kWidth);
+  slide_values<kKind, T>(taps, at, [&](const float* weights, int i) INGOT_INLINE { return load<T>(weights + at[i]); });
+}
+
+// Computes neighbouring points that have fewer than kLanes channels, and all of their taps along the line. A vector
+// holds as many whole points as it can, and its spare lanes are written again later. The weights must be repeated to
+// match. Returns how many points it has done, of `count`.
+template <Slide kKind>
+[[gnu::always_inline]] inline int64_t slide_along_line(const Taps& taps, int64_t count, int64_t channels) {
+  constexpr int kVectors = 4;
+  const int64_t each = kLanes / channels * channels, last = (count * channels - kLanes) / channels * channels;
+  if (count * channels < kLanes) return 0;
+  for (int64_t first = 0; first < last + each; first += kVectors * each) {
+    int64_t at[kVectors];
+    INGOT_UNROLL
+    for (int i = 0; i < kVectors; ++i) at[i] = std::min(first + i * each, last);
+    slide_values<kKind, Floats>(taps, at, [&](const float* weights, int) INGOT_INLINE { return load<Floats>(weights); });
   }
+  return (last + each) / channels;
 }
 
 template <Slide kKind>
@@ -107,9 +112,7 @@ template <Slide kKind>
   }
   int64_t first = 0;
   for (; channels < kLanes && first < channels; ++first) slide_channels<kKind, float, 1>(taps, first, channels);
-  for (; channels - first > 7 * kLanes; first += 8 * kLanes) slide_channels<kKind, Floats, 8>(taps, first, channels);
-  for (; channels - first > 3 * kLanes; first += 4 * kLanes) slide_channels<kKind, Floats, 4>(taps, first, channels);
-  for (; channels - first > kLanes; first += 2 * kLanes) slide_channels<kKind, Floats, 2>(taps, first, channels);
+  for (; channels - first > kLanes; first += 4 * kLanes) slide_channels<kKind, Floats, 4>(taps, first, channels);
   if (first < channels) slide_channels<kKind, Floats, 1>(taps, first, channels);
 }
 
@@ -120,20 +123,28 @@ inline int64_t taps_below(const Geometry::Axis& axis, int64_t origin, int64_t en
 }
 
 template <Slide kKind>
-void slide_points(const WindowStep& step, Range points, Clamp clamp, float* products) {
+void slide_points(const WindowStep& step, Range points, Range some_channels, float* products) {
+  constexpr int64_t kMostRepeatedTaps = 256;
   const auto& axes = step.geometry.axes;
   const int64_t channels = step.channels;
   const int64_t pixel_steps[] = {axes[1].extent * axes[2].extent * channels, axes[2].extent * channels, channels};
-  const int64_t tap_step = has_weights(kKind) ? channels : 0;
+  const bool along_lines = kKind != Slide::maximum_of_codes && channels < kLanes && axes[2].stride == 1 &&
+                           (!has_weights(kKind) || step.geometry.taps() <= kMostRepeatedTaps);
+  const int64_t tap_step = !has_weights(kKind) ? 0 : along_lines ? kLanes : channels;
+  const float* weights = has_weights(kKind) ? step.weights.as<float>() + some_channels.begin : nullptr;
+  float repeated[has_weights(kKind) ? kMostRepeatedTaps * kLanes : 1];
+  if (has_weights(kKind) && along_lines) {
+    for (int64_t i = 0; i < step.geometry.taps() * kLanes; ++i)
+      repeated[i] = i % kLanes < channels ? weights[i / kLanes * channels + i % kLanes] : repeated[i - channels];
+    weights = repeated;
+  }
   Taps taps{.input_steps = {pixel_steps[0] * axes[0].dilation, pixel_steps[1] * axes[1].dilation,
                             channels * axes[2].dilation},
             .weight_steps = {axes[1].taps * axes[2].taps * tap_step, axes[2].taps * tap_step, tap_step},
-            .bias = step.bias.as<float>(),
-            .zero_code = static_cast<float>(step.zero_code),
-            .clamp = products == nullptr ? clamp : Clamp(),
-            .to = products == nullptr ? Destination(step) : Destination()};
-  if (products != nullptr) taps.to.output = reinterpret_cast<std::byte*>(products);
-  const int64_t first_point = products == nullptr ? 0 : points.begin;
+            .zero_code = static_cast<float>(step.zero_code)};
+  const int64_t result_bytes = some_channels.size() * (kKind == Slide::maximum_of_codes ? 1 : 4);
+  taps.results = has_weights(kKind) ? reinterpret_cast<std::byte*>(products)
+                                    : step.output.as<std::byte>() + points.begin * result_bytes;
   // The offset of the first tap along one axis, and that axis's factor of an average's divisor.
   struct Reach {
     int64_t input, weights, divisor;
@@ -152,22 +163,32 @@ void slide_points(const WindowStep& step, Range points, Clamp clamp, float* prod
     const Reach line =
         clip(1, origin[2], clip(0, origin[1], {origin[0] * step.geometry.image_pixels() * channels, 0, 1}));
     const int64_t end = std::min(points.end, round_up(point + 1, axes[2].points));
-    for (int64_t x = origin[3]; point < end; ++point, x += axes[2].stride) {
+    for (int64_t x = origin[3]; point < end;) {
       const Reach reach = clip(2, x, line);
-      taps.input = step.input.as<std::byte>() + reach.input * input_bytes(kKind);
-      taps.weights = step.weights.as<float>() + reach.weights;
-      taps.at = (point - first_point) * channels;
+      taps.input = step.input.as<std::byte>() + (reach.input + some_channels.begin) * input_bytes(kKind);
+      taps.weights = weights + reach.weights;
       taps.divisor = static_cast<float>(reach.divisor);
-      slide_point<kKind>(taps, channels);
+      int64_t done = 0;
+      if constexpr (kKind != Slide::maximum_of_codes) {
+        const int64_t inside = axes[2].extent - (axes[2].taps - 1) * axes[2].dilation - x;
+        if (along_lines && x >= 0) done = slide_along_line<kKind>(taps, std::min(inside, end - point), channels);
+      }
+      if (done == 0) {
+        slide_point<kKind>(taps, some_channels.size());
+        done = 1;
+      }
+      point += done;
+      x += done * axes[2].stride;
+      taps.results += done * result_bytes;
     }
   }
 }
 
-inline void slide(const WindowStep& step, Range points, Clamp clamp, float* products) {
+inline void slide(const WindowStep& step, Range points, Range channels, float* products) {
   const auto kernel = step.weights
                           ? (step.takes_codes ? slide_points<Slide::weighted_codes> : slide_points<Slide::weighted>)
                       : step.takes_codes                 ? slide_points<Slide::maximum_of_codes>
                       : step.pooling == Pooling::maximum ? slide_points<Slide::maximum>
                                                          : slide_points<Slide::sum>;
-  kernel(step, points, clamp, products);
+  kernel(step, points, channels, products);
 }

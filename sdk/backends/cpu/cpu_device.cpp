@@ -10,6 +10,8 @@ namespace {
 
 namespace cpu = kernels::cpu;
 
+static_assert(kMaxThreads <= cpu::ThreadPool::kMostThreads);
+
 int default_threads() { return std::min(fast_core_count(allowed_processors()), kMaxThreads); }
 
 DeviceInfo cpu_info(const cpu::KernelSet& kernels, int threads) {

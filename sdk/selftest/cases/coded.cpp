@@ -62,7 +62,9 @@ class CodedTrial {
   }
 
  private:
-  static constexpr double kWeightStep = 0x1p-10;
+  // A function of one code gets products that reach all the codes, and the same scale for every channel's results.
+  bool is_of_one_code() const { return test_.epilogue == Epilogue::of_one_code; }
+  double weight_step() const { return is_of_one_code() ? 0x1p-4 : 0x1p-10; }
 
   ElementType type(int index) const {
     return kernels::activation_type(test_.types[index] == 'c', test_.types[index] == 'h' && device_.stores_halves());
@@ -82,7 +84,7 @@ class CodedTrial {
   }
 
   TensorId weights() {
-    const auto weight = [&](auto...) { return between(-3, 3) * kWeightStep; };
+    const auto weight = [&](auto...) { return between(-3, 3) * weight_step(); };
     if (test_.layer == Layer::depthwise)
       return trial_.input("weights", ElementType::f32, {test_.depth(), test_.channels}, weight);
     const int64_t rows = test_.layer == Layer::grouped ? 2 * round_up(test_.columns / 2, kPanelRows) : test_.columns;
@@ -90,11 +92,12 @@ class CodedTrial {
     std::vector<double> values;
     return trial_.codes(
         {}, rows, test_.depth(), [&](int64_t) { return static_cast<int>(between(-3, 3)); },
-        [&] { return std::pair(between(1, 2) * kWeightStep, 0.0); }, values);
+        [&] { return std::pair(between(1, 2) * weight_step(), 0.0); }, values);
   }
 
   TensorId coding() {
     return trial_.input("coding", ElementType::f32, {kCodingRows, test_.columns}, [&](int64_t i) {
+      if (is_of_one_code() && i / test_.columns != kBiasRow) return i / test_.columns == kFactorRow ? 48.0 : -90.0;
       switch (i / test_.columns) {
         case kBiasRow: return between(-64, 64) / 64;
         case kFactorRow: return 32 * between(1, 4);
@@ -151,6 +154,11 @@ std::vector<CodedCase> coded_cases() {
     tests.push_back({Layer::depthwise, 3, 5, 36, 36, "ccc", epilogue});
     tests.push_back({Layer::matmul, 2, 67, 32, 132, "ccc", epilogue});
   }
+  for (const Epilogue epilogue : {Epilogue::hard_swish, Epilogue::of_one_code}) {
+    tests.push_back({Layer::conv, 7, 9, 32, 21, "c-c", epilogue, 1});
+    tests.push_back({Layer::depthwise, 5, 7, 36, 36, "c-c", epilogue, 5});
+  }
+  tests.push_back({Layer::depthwise, 3, 23, 3, 3, "ccc"});
   tests.push_back({Layer::matmul, 1, 2, 32, 21, "c-c", Epilogue::silu});
   tests.push_back({Layer::depthwise, 1, 3, 2051, 2051, "ccc", Epilogue::relu_then_add, 1});
   // The depth of this one is split, on CUDA and ROCm.

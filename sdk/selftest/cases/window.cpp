@@ -54,6 +54,8 @@ Frame pointwise() { return {"1x1", 1, {{13, 1}, {17, 1}}}; }
 Frame uneven() { return {"2x3 strided and dilated", 3, {{9, 2, 0, 2, 2, 3}, {13, 3, 3, 1, 3, 2}}}; }
 // With 16 channels, this image exceeds the tests' 256 KiB binding limit.
 Frame large() { return {"3x3 over a large image", 2, {{61, 3, 1, 1, 2}, {37, 3, 1, 1}}}; }
+// The CPU takes such a line in several boxes or, with few channels, takes several of its points in one vector.
+Frame long_lines() { return {"2x5 over long lines", 1, {{3, 2, 1, 0}, {139, 5, 3, 2, 1, 2}}}; }
 
 std::vector<Frame> awkward_frames() {
   return {padded(),
@@ -184,6 +186,14 @@ std::vector<ConvCase> conv_cases() {
   tests.push_back({{"7x7 strided", 1, {{19, 7, 3, 3, 2}, {23, 7, 3, 3, 2}}}, 1, 3, 64, kWithBias, Epilogue::relu});
   tests.push_back({{"16x16 patches", 1, {{32, 16, 0, 0, 16}, {48, 16, 0, 0, 16}}}, 1, 3, 97, kWithBias});
   tests.push_back({{"301 taps", 1, {{311, 301, 2, 2}}}, 1, 1, 5});
+  // The CPU takes these by Winograd's method: in bands of squares, and in two stretches of channels.
+  tests.push_back({{"3x3 half padded", 2, {{13, 3, 0, 2}, {20, 3, 1, 0}}}, 1, 19, 18, kBoth | kNan, Epilogue::relu});
+  tests.push_back({{"3x3 padded", 1, {{7, 3, 1, 1}, {7, 3, 1, 1}}}, 1, 67, 70, kWithBias, Epilogue::hard_swish});
+  // These are too deep for the CPU to take in one stretch, and the last to gather at once.
+  const Frame deep{"3x3 strided", 1, {{3, 3, 1, 1, 2}, {5, 3, 1, 1, 2}}};
+  tests.push_back({deep, 1, 231, 17, kOfCodes | kWithBias, Epilogue::none, Type::i8});
+  tests.push_back({deep, 1, 487, 3, kWithBias});
+  for (const int32_t channels : {1, 3, 17}) tests.push_back({long_lines(), channels, 1, 1, kDepthwise | kBoth});
   tests.push_back({large(), 2, 8, 3, kBoth});
   tests.push_back({{"1x1 with a large output", 1, {{41, 1}, {43, 1}}}, 2, 3, 23, kBoth});
   tests.push_back({large(), 16, 1, 1, kDepthwise | kBoth});
@@ -234,6 +244,7 @@ void add_window_cases(std::vector<Case>& cases) {
     for (const Frame& frame : awkward_frames()) add(frame, 19);
     for (const int64_t channels : {0, 1, 4, 149}) add(padded(), channels);
     for (const int64_t channels : {3, 20}) add(uneven(), channels, true);
+    for (const int64_t channels : {1, 3}) add(long_lines(), channels, channels == 1);
     add(large(), 16);
   }
 }

@@ -1,0 +1,86 @@
+// The tile loop of product.inc. That includes it once for each Kind, because codes may need more instructions than
+// floats do, and a template can't vary its target.
+
+constexpr int kMostPanels = panels_beside(kFloatRows, kAccumulators);
+
+// Two multipliers need eight sums to stay busy.
+constexpr int rows_beside(int panels) { return panels * kPanelVectors == 1 ? 8 : kFloatRows / 2 * 2; }
+
+// Multiplies some of a run's rows by kPanels of its panels, a tile at a time. If a tile has two rows, the last may be
+// missing.
+template <int kRows, int kPanels>
+[[gnu::noinline]] void word_tiles(const TileRun& run, Range rows, int64_t first_panel, Prefetch& prefetch) {
+  constexpr int kVectors = kPanels * kPanelVectors;
+  using Sums = Kind::Sums;
+  const int64_t column = first_panel * kPanelRows, sums_pitch = run.panels * kPanelRows;
+  for (int64_t row = rows.begin; row < rows.end; row += kRows) {
+    const std::byte* x[kRows];
+    Sums sums[kRows][kVectors] = {};
+    INGOT_UNROLL
+    for (int r = 0; r < kRows; ++r)
+      x[r] = run.rows + (kRows == 2 ? std::min(row + r, rows.end - 1) : row + r) * run.row_pitch;
+    if (run.start != nullptr) {
+      const int64_t pitch = run.continues ? sums_pitch : 0;
+      const float* start = run.start + row * pitch + column;
+      INGOT_UNROLL
+      for (int r = 0; r < kRows; ++r, start += pitch) {
+        INGOT_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = load<Sums>(start + v * kLanes);
+      }
+      Kind::rearrange(sums);
+    }
+    for (const float* results : run.results) {
+      if (results == nullptr) break;
+      results += row * run.result_stride + column;
+      INGOT_PRAGMA(GCC unroll 1)
+      for (int r = 0; r < kRows; ++r, results += run.result_stride) {
+        INGOT_UNROLL
+        for (int p = 0; p < kPanels; ++p) __builtin_prefetch(results + p * kPanelRows);
+      }
+    }
+
+    const int64_t panel_bytes = run.panel_bytes, end = 4 * run.words;
+    const std::byte* weights = run.weights + first_panel * panel_bytes;
+    const bool prefetches = prefetch.panels > 0;
+    const std::byte* ahead = prefetches ? prefetch.panel + prefetch.done : weights;
+    const int64_t step = prefetches ? prefetch.step : 0;
+    for (int64_t at = 0; at < end; at += 4 * Kind::kWords) {
+      __builtin_prefetch(ahead, 0, 2);
+      Kind::add(
+          sums, [&](int r) INGOT_INLINE { return x[r] + at; },
+          [&](int v) INGOT_INLINE { return weights + v / kPanelVectors * panel_bytes + v % kPanelVectors * sizeof(Words); });
+      weights += 64 * Kind::kWords;
+      ahead += step * Kind::kWords;
+    }
+    if (prefetches && (prefetch.done += step * run.words) >= prefetch.bytes) {
+      prefetch.done = 0;
+      prefetch.panel += prefetch.panel_bytes;
+      --prefetch.panels;
+    }
+
+    Kind::rearrange(sums);
+    float* to = run.sums + row * sums_pitch + column;
+    INGOT_UNROLL
+    for (int r = 0; r < kRows; ++r, to += sums_pitch) {
+      INGOT_UNROLL
+      for (int v = 0; v < kVectors; ++v) store(to + v * kLanes, sums[r][v]);
+    }
+  }
+}
+
+template <int kPanels>
+[[gnu::always_inline]] inline void multiply_panels(const TileRun& run, int64_t first_panel, Prefetch& ahead) {
+  constexpr int kRows = rows_beside(kPanels);
+  const int64_t whole = run.row_count - run.row_count % kRows;
+  if (whole > 0) word_tiles<kRows, kPanels>(run, {0, whole}, first_panel, ahead);
+  if (whole < run.row_count) word_tiles<2, kPanels>(run, {whole, run.row_count}, first_panel, ahead);
+}
+
+inline void multiply_words(const TileRun& run, Prefetch& ahead) {
+  if constexpr (kMostPanels == kStripPanels) {
+    if (run.panels == 4) return multiply_panels<kMostPanels>(run, 0, ahead);
+    if (run.panels == 3) return multiply_panels<std::min(kMostPanels, 3)>(run, 0, ahead);
+    if (run.panels == 2) return multiply_panels<std::min(kMostPanels, 2)>(run, 0, ahead);
+  }
+  for (int64_t panel = 0; panel < run.panels; ++panel) multiply_panels<1>(run, panel, ahead);
+}
