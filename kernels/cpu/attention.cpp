@@ -7,12 +7,17 @@ namespace {
 
 // Four tokens or fewer would make too few tasks, so their positions are split over tasks as well.
 constexpr int64_t kMostSplitTokens = 4;
-constexpr int64_t kTaskTokens = 12;
-// When the source is tensors, this many heads are packed into scratch at once, and a task takes this many tokens of one
-// head.
-constexpr int64_t kHeadsAtOnce = 16, kTensorTaskTokens = 72;
+// Up to this many tokens are probably of different sequences, so each is a task.
+constexpr int64_t kFewTokens = 12;
+// When the source is tensors, this many heads are packed into scratch at once.
+constexpr int64_t kHeadsAtOnce = 16;
 
 int64_t splits_for(int64_t span) { return std::clamp<int64_t>(span / 512, 2, 16); }
+
+// A task is about one block of queries, and the tasks are even.
+int64_t tokens_in_task(const AttendStep& step) {
+  return ceil_div(step.tokens, ceil_div(step.tokens, std::max<int64_t>(kBlockQueries / step.group(), 1)));
+}
 
 bool all_in_range(const BoundCache& cache, int64_t tokens) {
   for (int64_t token = 0; token < tokens; ++token) {
@@ -40,36 +45,40 @@ void join_splits(const AttendStep& step, const float* partials, int64_t splits) 
 
 void attend_to_cache(const AttendStep& step, const Machine& machine) {
   const int64_t splits = step.tokens <= kMostSplitTokens ? splits_for(step.length) : 1;
-  const int64_t task_tokens = step.tokens <= kTaskTokens ? 1 : kTaskTokens;
+  const int64_t task_tokens = step.tokens <= kFewTokens ? 1 : tokens_in_task(step);
   const int64_t token_tasks = ceil_div(step.tokens, task_tokens);
   auto* partials = reinterpret_cast<float*>(machine.scratch);
-  machine.pool.run(step.cache.kv_heads * token_tasks * splits, [&](int64_t task) {
+  machine.pool.run(step.cache.kv_heads * token_tasks * splits, [&](int64_t task, Workspace& workspace) {
     // The last tokens see the most positions, so their tasks go first.
     const int64_t first = (token_tasks - 1 - task / splits % token_tasks) * task_tokens;
     machine.kernels.attend(step, {.tokens = {first, std::min(first + task_tokens, step.tokens)},
                                   .kv_head = task / splits / token_tasks,
                                   .split = task % splits,
                                   .splits = splits,
-                                  .partials = partials});
+                                  .partials = partials,
+                                  .kernels = &machine.kernels,
+                                  .workspace = workspace.bytes});
   });
   if (splits > 1) join_splits(step, partials, splits);
 }
 
 void attend_to_tensors(const AttendStep& step, const Machine& machine) {
-  const int64_t head_bytes = step.head_layout().bytes, token_tasks = ceil_div(step.tokens, kTensorTaskTokens);
+  const int64_t head_bytes = step.head_layout().bytes, task_tokens = tokens_in_task(step),
+                token_tasks = ceil_div(step.tokens, task_tokens);
   for (int64_t first = 0; first < step.batch * step.heads; first += kHeadsAtOnce) {
     const int64_t heads = std::min(kHeadsAtOnce, step.batch * step.heads - first);
     machine.pool.run(heads, [&](int64_t i) {
       machine.kernels.pack_head(step, (first + i) / step.heads, (first + i) % step.heads,
                                 machine.scratch + i * head_bytes);
     });
-    machine.pool.run(heads * token_tasks, [&](int64_t task) {
-      const int64_t i = task / token_tasks, token = task % token_tasks * kTensorTaskTokens;
-      machine.kernels.attend(step, {.tokens = {token, std::min(token + kTensorTaskTokens, step.tokens)},
+    machine.pool.run(heads * token_tasks, [&](int64_t task, Workspace& workspace) {
+      const int64_t i = task / token_tasks, token = task % token_tasks * task_tokens;
+      machine.kernels.attend(step, {.tokens = {token, std::min(token + task_tokens, step.tokens)},
                                     .kv_head = (first + i) % step.heads,
                                     .batch = (first + i) / step.heads,
                                     .packed = machine.scratch + i * head_bytes,
-                                    .kernels = &machine.kernels});
+                                    .kernels = &machine.kernels,
+                                    .workspace = workspace.bytes});
     });
   }
 }

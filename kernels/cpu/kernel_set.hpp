@@ -13,6 +13,7 @@
 #include "kernels/cpu/formulas.hpp"
 #include "kernels/cpu/results.hpp"
 #include "kernels/cpu/sweeps.hpp"
+#include "kernels/cpu/thread_pool.hpp"
 #include "kernels/cpu/tiles.hpp"
 #include "kernels/step.hpp"
 
@@ -37,6 +38,9 @@ struct Activations {
 
 struct KernelSet;
 
+// Attention takes up to this many queries of one KV head together.
+constexpr int kBlockQueries = 96;
+
 // Part of an Attend step: some tokens, the query heads of one KV head, and one of `splits` shares of the positions.
 struct AttentionPart {
   Range tokens;
@@ -47,7 +51,8 @@ struct AttentionPart {
   // If the source is tensors, this is the entry of the batch, and the head's keys and values as pack_head left them.
   int64_t batch = 0;
   const std::byte* packed = nullptr;
-  const KernelSet* kernels = nullptr;  // This writes the results, if they are codes.
+  const KernelSet* kernels = nullptr;
+  std::byte* workspace = nullptr;
 };
 
 // Loops over registers take whole blocks, of a cache line.

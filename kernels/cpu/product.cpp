@@ -120,7 +120,8 @@ class TiledProduct {
                 .panel_bytes = words * 64,
                 .panels = panels.size(),
                 .words = words,
-                .sums = memory.sums};
+                .sums = memory.sums,
+                .sums_pitch = panels.size() * kPanelRows};
     if (step_.takes_codes ? tiles_.stage_codes == nullptr
                           : step_.in_panels() && step_.weight_type == ElementType::f32) {
       run.weights = stored_panel(j, panels.begin, depths.begin);

@@ -44,10 +44,12 @@ struct TileRun {
   int64_t row_pitch, row_count;  // An odd count is rounded up, by repeating the last row.
   const std::byte* weights;      // [panel][word][16]
   int64_t panel_bytes, panels, words;
-  float* sums;  // [row][panel][16], as int32 for codes
+  float* sums;  // These are int32 for codes.
+  int64_t sums_pitch;
   // The sums begin as these, if they are set: as one row that all share, or with `continues` as their own.
   const float* start = nullptr;
   bool continues = false;
+  int64_t word_bytes = 64;  // from one line of a panel to the next
   // The tiles prefetch their part of these f32 tensors, which begin at the first sum's place, if they are set.
   const float* results[2] = {};
   int64_t result_stride = 0;

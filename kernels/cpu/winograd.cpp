@@ -90,6 +90,7 @@ class WinogradConvolution {
              .panels = task.panels.size(),
              .words = channels.size(),
              .sums = sums,
+             .sums_pitch = width,
              .start = first > 0 ? sums : nullptr,
              .continues = true},
             ahead);

@@ -2,7 +2,6 @@
 
 // clang-format off
 #include "kernels/cpu/vector/matmul_kernels.inc"
-#include "kernels/cpu/vector/attention.inc"
 #include "kernels/cpu/vector/panels.inc"
 #include "kernels/cpu/vector/results.inc"
 #include "kernels/cpu/vector/winograd.inc"
@@ -12,6 +11,8 @@
 #include "kernels/cpu/vector/frame.inc"
 #include "kernels/cpu/vector/registers.inc"
 #include "kernels/cpu/vector/sweeps.inc"
+#include "kernels/cpu/vector/cache.inc"
+#include "kernels/cpu/vector/attention.inc"
 // clang-format on
 
 const KernelSet kKernels = {kId,

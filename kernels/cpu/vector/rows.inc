@@ -19,15 +19,6 @@ inline float sum_of_lanes(Floats vector) {
   return std::max(most[0], most[1]);
 }
 
-inline float sum_of(const float* x, int64_t count) {
-  Floats sums{};
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) sums += load<Floats>(x + i);
-  float sum = sum_of_lanes(sums);
-  for (; i < count; ++i) sum += x[i];
-  return sum;
-}
-
 // Returns rsqrt(mean(x * x) + epsilon).
 inline float inverse_rms(const float* x, int64_t count, float epsilon) {
   Floats even{}, odd{};

@@ -12,7 +12,7 @@ template <int kRows, int kPanels>
 [[gnu::noinline]] void word_tiles(const TileRun& run, Range rows, int64_t first_panel, Prefetch& prefetch) {
   constexpr int kVectors = kPanels * kPanelVectors;
   using Sums = Kind::Sums;
-  const int64_t column = first_panel * kPanelRows, sums_pitch = run.panels * kPanelRows;
+  const int64_t column = first_panel * kPanelRows, sums_pitch = run.sums_pitch;
   for (int64_t row = rows.begin; row < rows.end; row += kRows) {
     const std::byte* x[kRows];
     Sums sums[kRows][kVectors] = {};
@@ -39,7 +39,7 @@ template <int kRows, int kPanels>
       }
     }
 
-    const int64_t panel_bytes = run.panel_bytes, end = 4 * run.words;
+    const int64_t panel_bytes = run.panel_bytes, word_bytes = run.word_bytes, end = 4 * run.words;
     const std::byte* weights = run.weights + first_panel * panel_bytes;
     const bool prefetches = prefetch.panels > 0;
     const std::byte* ahead = prefetches ? prefetch.panel + prefetch.done : weights;
@@ -49,7 +49,7 @@ template <int kRows, int kPanels>
       Kind::add(
           sums, [&](int r) INGOT_INLINE { return x[r] + at; },
           [&](int v) INGOT_INLINE { return weights + v / kPanelVectors * panel_bytes + v % kPanelVectors * sizeof(Words); });
-      weights += 64 * Kind::kWords;
+      weights += word_bytes * Kind::kWords;
       ahead += step * Kind::kWords;
     }
     if (prefetches && (prefetch.done += step * run.words) >= prefetch.bytes) {
