@@ -72,7 +72,9 @@ class Figure:
 
     def __str__(self) -> str:
         verdict = ". BEYOND ITS LIMIT" if self.breaks_limit else ""
-        return f"{self.title}: " + "; ".join(f"{column}: {cell}" for column, cell in self.cells.items()) + verdict
+        return (
+            f"{self.title}: " + "; ".join(f"{column}: {cell}" for column, cell in self.cells.items() if cell) + verdict
+        )
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ MODELS = [REAL, *SHAPES]
 QUANTS = {8: "w8a8c8", 4: "w4a8c8"}
 # Prefill is against the fastest of these types, and decoding is against the first.
 PEER_TYPES = {8: ["q8_0"], 4: ["q4_0", "q4_k_s", "iq4_xs"]}
-SUPER_BLOCK = 256  # weights in a block of Q4_K or IQ4_XS
 PROMPT, LONG_PROMPT, LONG_CONTEXT, NEW_TOKENS, TOGETHER = 512, 4096, 4000, 16, 4
 # A quantized cache needs flash attention.
 ATTENTION_CHOICES = [(False, "f16"), (False, "f32"), (True, "f16"), (True, "f32"), (True, "q8_0")]
@@ -52,16 +51,14 @@ def our_file(machine: Machine, name: str, bits: int) -> Path:
 
 
 def their_file(name: str, quant: str, variant: str) -> Path:
-    """By default, Q4_K and IQ4_XS keep some matrices in slower types. Where the rows allow, these keep none."""
+    """By default, Q4_K and IQ4_XS keep some matrices in wider and slower types, so their files here are pure."""
 
     def make(folder: Path) -> None:
-        checkpoint = checkpoint_of(name)
         if name != REAL:
-            write_gguf(checkpoint, SHAPES[name], folder / "f32.gguf")
-        fits = json.loads((checkpoint / "config.json").read_text())["hidden_size"] % SUPER_BLOCK == 0
+            write_gguf(checkpoint_of(name), SHAPES[name], folder / "f32.gguf")
         for types in PEER_TYPES.values():
             for each in types:
-                gguf_of(checkpoint, folder, each, variant, pure=fits and each != types[0])
+                gguf_of(checkpoint_of(name), folder, each, variant, pure=each != types[0])
         (folder / "f32.gguf").unlink()
 
     return cached_folder(f"{name}-gguf", [peer_build.VERSION, PEER_TYPES], make) / f"{quant}.gguf"

@@ -173,12 +173,13 @@ def races(machine: Machine, variant: Variant) -> Iterator[Result]:
         os.environ.setdefault("VK_ICD_FILENAMES", LAVAPIPE)
         os.environ["LP_NUM_THREADS"] = str(machine.threads)
     print(header(variant), flush=True)
-    peak = machine.f32_peak() if variant == F32 else None
-    done = {}
+    done, peak = {}, machine.f32_peak() if variant == F32 else 0
     for name, title in wanted.items():
         files = NetworkFiles(name)
-        race = Contest(machine, files, variant).race(title)
-        done[name] = with_share_of_peak(race, files.multiply_adds(), peak) if peak else race
+        done[name] = Contest(machine, files, variant).race(title)
+        if variant == F32:
+            peak = max(peak, machine.f32_peak())  # a slow moment must not lower the peak, and so raise our share
+            done[name] = with_share_of_peak(done[name], files.multiply_adds(), peak)
         yield done[name]
     if variant != VULKAN:
         yield geometric_mean("all networks", list(done.values()), variant.mean_goal)

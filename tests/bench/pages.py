@@ -12,7 +12,7 @@ from tests.bench.figures import Result, rounded
 from tests.bench.plot import Ratio
 
 PART = re.compile(
-    r"(?P<opening><!-- (?P<suite>[\w-]+) (?P<view>\w+)(?: (?P<pattern>[^\n]*?))? -->)"
+    r"(?P<opening><!-- (?P<suite>[\w-]+) (?P<view>\w+)(?: (?P<pattern>[^>\n]*))? -->)"
     r"(?P<body>(?:(?!<!--).)*)<!-- end -->",
     re.DOTALL,
 )

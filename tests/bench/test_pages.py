@@ -30,7 +30,7 @@ def test_results_with_the_same_columns_share_a_table_that_names_the_processor():
     ("marker", "text"), [("range", "0.33 to 3.00"), ("range ^fa", "3.00"), ("machine", "a Z80")], ids=str
 )
 def test_a_sentence_quotes_the_results_that_its_marker_picks(marker, text):
-    page = f"It is <!-- one {marker} -->old<!-- end --> here."
+    page = f"It is <!-- one {marker} -->old<!-- end --> here, and <!-- other range -->7<!-- end --> there."
     assert pages.rewritten(page, "one", [FAST, SLOW], "a Z80") == page.replace("old", text)
 
 
