@@ -10,7 +10,9 @@ ingot_library(ingot_kernels SOURCES ${binding_sources} ${reference_sources} PUBL
 ingot_keep_small(ingot_kernels EXCEPT "^(reference/|window)")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)")
-  set(kernel_sets cpu/sets/neon.cpp cpu/sets/neon_dotprod.cpp cpu/sets/neon_i8mm.cpp)
+  set(kernel_sets cpu/sets/neon.cpp cpu/sets/neon_dotprod.cpp cpu/sets/neon_i8mm.cpp cpu/sets/neon_halves.cpp)
+  set_source_files_properties(cpu/sets/neon_halves.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-march=armv8.2-a+fp16>)
   set_source_files_properties(cpu/sets/neon_dotprod.cpp PROPERTIES
     COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-march=armv8.2-a+dotprod>)
   set_source_files_properties(cpu/sets/neon_i8mm.cpp PROPERTIES

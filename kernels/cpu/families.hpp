@@ -17,6 +17,7 @@ struct Machine {
   const KernelSet& kernels;
   ThreadPool& pool;
   std::byte* scratch;
+  const TileKernels* half_tiles = nullptr;  // If these are set, they multiply floats by panels of weights.
 
   // Cuts [0, count) into ranges of a multiple of `grain`, and calls task(range) for each. `cost` is that of one item,
   // in nanoseconds or so: a task is worth handing over from a few microseconds.

@@ -113,19 +113,26 @@ class PatchGatherer {
 
 void RowGatherer::gather(int64_t i, int64_t j, Range rows, Range depths, std::byte* to, int64_t pitch) const {
   const int64_t value_bytes = step.takes_codes ? 1 : 4;
+  const Range real{depths.begin, std::min(depths.end, step.depth)};
   const std::byte* input = step.input.as<std::byte>();
   Pieces pieces{.to = to,
                 .to_pitch = pitch,
                 .from = input + operands.left.address(i, j, 0) * value_bytes,
                 .from_pitch = operands.left.strides[2] * value_bytes,
                 .count = rows.size(),
-                .length = depths.size(),
+                .length = real.size(),
                 .end = input + step.input.bytes,
                 .outside_code = step.patches ? step.patches->outside_code : int8_t{0}};
-  if (!operands.geometry.is_pointwise()) return PatchGatherer(*this, pieces, depths).gather(rows);
-  pieces.from += rows.begin * pieces.from_pitch + depths.begin * value_bytes;
-  if (pitch == depths.size() * tiles.value_bytes) pieces.length *= std::exchange(pieces.count, 1);
-  tiles.gather(pieces);
+  if (operands.geometry.is_pointwise()) {
+    pieces.from += rows.begin * pieces.from_pitch + depths.begin * value_bytes;
+    if (pitch == real.size() * tiles.value_bytes) pieces.length *= std::exchange(pieces.count, 1);
+    tiles.gather(pieces);
+  } else {
+    PatchGatherer(*this, pieces, real).gather(rows);
+  }
+  // The weights past the depth are zeros. That cancels any code, but not a NaN.
+  if (real.end < depths.end && !step.takes_codes)
+    tiles.gather({to + real.size() * tiles.value_bytes, pitch, nullptr, 0, rows.size(), depths.end - real.end});
 }
 
 }  // namespace ingot::kernels::cpu

@@ -42,4 +42,11 @@ std::vector<const KernelSet*> usable_kernel_sets() {
   return sets;
 }
 
+const TileKernels* usable_half_tiles() {
+#if defined(__aarch64__)
+  if ((::getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0) return &neon_halves::kTiles;
+#endif
+  return nullptr;
+}
+
 }  // namespace ingot::kernels::cpu

@@ -145,6 +145,9 @@ struct KernelSet {
 // The sets that this processor can run, best first. The last runs anywhere.
 std::vector<const KernelSet*> usable_kernel_sets();
 
+// Returns the tiles that multiply floats in f16, or null if this processor has none.
+const TileKernels* usable_half_tiles();
+
 namespace baseline {
 extern const KernelSet kKernels;
 }
@@ -162,6 +165,9 @@ extern const KernelSet kKernels;
 }
 namespace neon_i8mm {
 extern const MatMulKernels kMatMul;
+}
+namespace neon_halves {
+extern const TileKernels kTiles;
 }
 
 }  // namespace ingot::kernels::cpu

@@ -20,6 +20,7 @@ struct Memory {
   float sums[kMostRows * kStripColumns];
   float start[2 * kStripColumns];
   std::byte weights[kStripPanels * kStretchWords * 64];
+  float widened[2 * kStretchWords * kPanelRows];
   std::byte zeros[4 * kStretchWords + kSpareBytes];
   std::byte rows[kMostRows * (4 * kStretchWords + 2 * kSpareBytes)];
 };
@@ -28,12 +29,18 @@ static_assert(sizeof(Memory) <= Workspace::kBytes && kBandBytes <= sizeof(Memory
 // These index Workspace::contents.
 enum Content { kBand, kStrip };
 
+const TileKernels& tiles_for(const MatMulStep& step, const Machine& machine) {
+  if (step.takes_codes) return machine.kernels.matmul.code_tiles;
+  return machine.half_tiles != nullptr && step.in_panels() && step.rows > 4 ? *machine.half_tiles
+                                                                            : machine.kernels.float_tiles;
+}
+
 class TiledProduct {
  public:
   TiledProduct(const MatMulStep& step, const Machine& machine)
       : step_(step),
         kernels_(machine.kernels),
-        tiles_(step.takes_codes ? kernels_.matmul.code_tiles : kernels_.float_tiles),
+        tiles_(tiles_for(step, machine)),
         operands_(step.strided()),
         layout_(step.panels()),
         finisher_(step, kernels_),
@@ -76,7 +83,7 @@ class TiledProduct {
     const int64_t i = task.batch / operands_.batches[1], j = task.batch % operands_.batches[1];
     const RowGatherer gatherer{step_, operands_, tiles_};
     if (gathers_all_ && std::exchange(workspace.contents[kBand], task.band) != task.band)
-      gatherer.gather(i, j, task.rows, {0, step_.depth}, memory.rows, pitch_);
+      gatherer.gather(i, j, task.rows, {0, depth_}, memory.rows, pitch_);
     const int64_t strip = task.batch * layout_.count + task.panels.begin;
     const bool has_strip = std::exchange(workspace.contents[kStrip], strip) == strip;
     if (tiles_.has_offset && !has_strip) find_start(task.panels, memory);
@@ -84,8 +91,7 @@ class TiledProduct {
     for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
       const Range depths = depths_of(stretch);
       TileRun run = run_of(i, j, task.panels, depths, has_strip && stretches_ == 1, memory);
-      if (gathers_ && !gathers_all_)
-        gatherer.gather(i, j, task.rows, {depths.begin, std::min(depths.end, step_.depth)}, memory.rows, pitch_);
+      if (gathers_ && !gathers_all_) gatherer.gather(i, j, task.rows, depths, memory.rows, pitch_);
       run.rows = gathers_
                      ? memory.rows
                      : step_.input.as<std::byte>() + operands_.left.address(i, j, task.rows.begin) * tiles_.value_bytes;
@@ -122,29 +128,30 @@ class TiledProduct {
                 .words = words,
                 .sums = memory.sums,
                 .sums_pitch = panels.size() * kPanelRows};
-    if (step_.takes_codes ? tiles_.stage_codes == nullptr
-                          : step_.in_panels() && step_.weight_type == ElementType::f32) {
+    const bool is_stored = step_.takes_codes || (step_.in_panels() && step_.weight_type == ElementType::f32);
+    if (is_stored && tiles_.stage_weights == nullptr) {
       run.weights = stored_panel(j, panels.begin, depths.begin);
       run.panel_bytes = layout_.panel_bytes();
       return run;
     }
     for (int64_t panel = panels.begin; !are_staged && panel < panels.end; ++panel) {
       std::byte* to = memory.weights + (panel - panels.begin) * run.panel_bytes;
-      if (step_.takes_codes) {
-        tiles_.stage_codes(stored_panel(j, panel, depths.begin), depths.size() / 4, to);
-      } else if (step_.in_panels()) {
-        const float* scales =
-            step_.scales ? step_.scales.as<float>() + (j * layout_.count + panel) * kPanelRows : nullptr;
-        kernels_.widen_panel(step_.weight_type, stored_panel(j, panel, 0), scales, depths,
-                             reinterpret_cast<float*>(to));
-      } else {
-        pack_panel(i, j, panel * kPanelRows, depths, reinterpret_cast<float*>(to));
-      }
+      float* floats = tiles_.stage_weights != nullptr ? memory.widened : reinterpret_cast<float*>(to);
+      if (!is_stored) copy_as_floats(i, j, panel, depths, floats);
+      if (tiles_.stage_weights == nullptr) continue;
+      tiles_.stage_weights(is_stored ? stored_panel(j, panel, depths.begin) : reinterpret_cast<std::byte*>(floats),
+                           step_.takes_codes ? depths.size() / 4 : depths.size(), to);
     }
     return run;
   }
 
-  void pack_panel(int64_t i, int64_t j, int64_t column, Range depths, float* to) const {
+  void copy_as_floats(int64_t i, int64_t j, int64_t panel, Range depths, float* to) const {
+    if (step_.in_panels()) {
+      const float* scales =
+          step_.scales ? step_.scales.as<float>() + (j * layout_.count + panel) * kPanelRows : nullptr;
+      return kernels_.widen_panel(step_.weight_type, stored_panel(j, panel, 0), scales, depths, to);
+    }
+    const int64_t column = panel * kPanelRows;
     const int64_t across = operands_.right.strides[2], along = operands_.right.strides[3],
                   count = std::min(kPanelRows, step_.width - column);
     const float* from = operands_.right.at(i, j, column);

@@ -38,7 +38,7 @@ struct Prefetch {
   int64_t done = 0;  // of this panel's bytes
 };
 
-// Rows times a strip, over some words of the depth. A word is one f32, or as many codes as fill four bytes.
+// Rows times a strip, over some words of the depth. A word is as many activations as fill four bytes.
 struct TileRun {
   const std::byte* rows;
   int64_t row_pitch, row_count;  // An odd count is rounded up, by repeating the last row.
@@ -63,8 +63,8 @@ struct TileKernels {
   int panels;       // The registers hold sums for this many.
 
   void (*gather)(const Pieces& pieces);
-  // Copies some words of a panel of int8 weights, in the form that the tiles take. It is null if they take the file's.
-  void (*stage_codes)(const std::byte* panel, int64_t words, std::byte* to);
+  // Copies some words of a panel of int8 or f32 weights, in the form that the tiles take. It is null if that is theirs.
+  void (*stage_weights)(const std::byte* panel, int64_t words, std::byte* to);
   void (*multiply)(const TileRun& run, Prefetch& ahead);
 };
 

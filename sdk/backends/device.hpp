@@ -183,6 +183,9 @@ class Device {
   virtual bool rounds_codes() const { return false; }
   // Returns whether the f32 operands of matrix products and attention may be rounded to f16.
   virtual bool rounds_floats() const { return false; }
+  // Says whether matmuls and convolutions of more than 4 rows of floats may round their operands to f16, and sum them
+  // in f16 too, 16 terms at a time.
+  virtual bool sums_floats_in_halves() const { return false; }
   // These two say where activations may be stored as f16. kernels/dispatch/dispatch.hpp explains them.
   virtual bool stores_halves() const { return false; }
   virtual std::optional<int64_t> least_rows_of_halves(const kernels::MatMulStep& /*step*/) const {

@@ -1,4 +1,4 @@
-"""Estimates with llvm-mca how busy the int8 tiles' inner loops keep the dot-product units of cores that aren't here.
+"""Estimates with llvm-mca how busy the tiles' inner loops keep the multipliers of cores that aren't here.
 
 python -m tests.bench.inner_loops
 
@@ -7,6 +7,7 @@ It reads the machine code of the test and test-aarch64 presets. llvm-mca assumes
 
 import argparse
 import json
+import math
 import re
 import subprocess
 from dataclasses import dataclass
@@ -18,13 +19,14 @@ class Core:
     cpu: str  # as LLVM names it
     preset: str
     kernel_set: str
-    product: str  # the instruction
+    product: str  # the instruction for int8
 
 
 CORES = [
     Core("cortex-a55", "test-aarch64", "neon_dotprod", "sdot"),
     Core("cortex-a76", "test-aarch64", "neon_dotprod", "sdot"),
-    # The A76's design; LLVM models the A76 itself as an A57.
+    Core("cortex-a78", "test-aarch64", "neon_dotprod", "sdot"),
+    # The design of the A76, and nearly of the A78. LLVM models those two themselves as an A57.
     Core("neoverse-n1", "test-aarch64", "neon_dotprod", "sdot"),
     Core("neoverse-n2", "test-aarch64", "neon_i8mm", "smmla"),
     Core("znver4", "test", "avx512", "vpdpbusd"),
@@ -33,26 +35,30 @@ CORES = [
 TILES = {
     "8 bits": r"integer_tile<.*Scaled\)0, (\d)>",
     "4 bits": r"integer_tile<.*CodeType\)2>, .*Scaled\)1, (\d)>",
-    "static scales": r"whole_row_tile<(\d)>",
+    "static scales": r"of_codes::word_tiles<(\d, \d)>",
+    "f32": r"of_floats::word_tiles<(\d, \d)>",
+    "f16": r"half_tile<(\d, \d)>",
 }
 Code = list[tuple[int, str]]  # addresses and instructions
 
 
-def tallest_tile(listing: str, pattern: str) -> Code:
+def largest_tile(listing: str, pattern: str) -> Code:
     functions = re.findall(r"^[0-9a-f]+ <(.*)>:\n((?:.+\n)+)", listing, re.MULTILINE)
-    body = max((int(match[1]), body) for name, body in functions if (match := re.search(pattern, name)))[1]
+    sizes = [(match[1].split(", "), body) for name, body in functions if (match := re.search(pattern, name))]
+    body = max((math.prod(map(int, size)), body) for size, body in sizes)[1]
     return [(int(at, 16), text) for at, text in re.findall(r"^ *([0-9a-f]+):\s+(.+)$", body, re.MULTILINE)]
 
 
 def inner_loop(code: Code, product: str) -> list[str]:
-    """The shortest loop that multiplies, without its branches. A loop inside it, which prefetches, counts once."""
-    loops = []
+    """The innermost loop that multiplies most, without its branches. A loop inside it, which prefetches, counts once."""
+    spans = []
     for end, text in code:
-        if (jump := re.match(r"(?:j|b|cb|tb)\S*\s.*?0x([0-9a-f]+) <", text)) and int(jump[1], 16) < end:
-            loop = [line for at, line in code if int(jump[1], 16) <= at <= end and "<" not in line]
-            if any(line.startswith(product) for line in loop):
-                loops.append(loop)
-    return [line for line in min(loops, key=len) if "nop" not in line]
+        if (jump := re.match(r"(?:j|b|cb|tb)\S*\s.*?0x([0-9a-f]+) <", text)) and (begin := int(jump[1], 16)) < end:
+            count = sum(line.startswith(product) for at, line in code if begin <= at <= end)
+            spans += [(count, begin, end)] if count else []
+    innermost = [(n, a, b) for n, a, b in spans if not any(a <= c and d <= b and (a, b) != (c, d) for _, c, d in spans)]
+    _, begin, end = max(innermost, key=lambda span: (span[0], span[1] - span[2]))
+    return [line for at, line in code if begin <= at <= end and "<" not in line and "nop" not in line]
 
 
 def cycles_of(lines: list[str], core: Core, tool: str) -> float:
@@ -71,11 +77,19 @@ def main() -> None:
     print("Estimates: the cycles of a loop's multiplies alone, as a share of the whole loop's.")
     for core in CORES:
         folder = arguments.builds / core.preset / "kernels/CMakeFiles/ingot_cpu_kernels.dir/cpu/sets"
-        command = [f"llvm-objdump{arguments.llvm}", "-dC", "--no-show-raw-insn", folder / f"{core.kernel_set}.cpp.o"]
-        listing, shares = subprocess.check_output(command, text=True), []
+        is_arm = core.preset == "test-aarch64"
+        sets = [core.kernel_set, *(["neon_halves"] if is_arm else [])]
+        sets += ["neon_dotprod"] if core.kernel_set == "neon_i8mm" else []  # for its floats
+        command = [f"llvm-objdump{arguments.llvm}", "-dC", "--no-show-raw-insn"]
+        listings = [subprocess.check_output([*command, folder / f"{name}.cpp.o"], text=True) for name in sets]
+        shares = []
         for name, pattern in TILES.items():
-            loop = inner_loop(tallest_tile(listing, pattern), core.product)
-            products = [line for line in loop if line.startswith(core.product)]
+            listing = next((listing for listing in listings if re.search(pattern, listing)), None)
+            if listing is None:
+                continue
+            product = core.product if name not in ("f32", "f16") else "fmla" if is_arm else "vfmadd"
+            loop = inner_loop(largest_tile(listing, pattern), product)
+            products = [line for line in loop if line.startswith(product)]
             shares.append(f"{name} {cycles_of(products, core, mca) / cycles_of(loop, core, mca):.0%}")
         print(f"{core.cpu}, {core.product}: {', '.join(shares)}")
 

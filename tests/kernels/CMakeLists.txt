@@ -17,5 +17,8 @@ if(CMAKE_CROSSCOMPILING_EMULATOR MATCHES "^qemu-aarch64")
   endforeach()
   add_test(NAME conformance_test_i8mm COMMAND conformance_test)
   set_tests_properties(conformance_test_i8mm PROPERTIES
-    ENVIRONMENT "QEMU_CPU=max;INGOT_TEST_DEVICE=NEON i8mm, 3;INGOT_TEST_CASE=matmul/i")
+    ENVIRONMENT "QEMU_CPU=max;INGOT_TEST_DEVICE=NEON i8mm, 3;INGOT_TEST_CASE=matmul/i|by codes|^coded/(conv|matmul) c|i8 cache, prefill")
+  add_test(NAME conformance_test_f16 COMMAND conformance_test)
+  set_tests_properties(conformance_test_f16 PROPERTIES
+    ENVIRONMENT "QEMU_CPU=cortex-a76;INGOT_TEST_DEVICE=cpu, in f16;INGOT_TEST_CASE=^(conv/|matmul/b?f)")
 endif()

@@ -111,6 +111,8 @@ std::vector<TestDevice> devices_under_test() {
     }
   }
   // These round more, which only the conformance cases allow for.
+  if (devices.empty() && kernels::cpu::usable_half_tiles() != nullptr && is_wanted("cpu, in f16"))
+    devices.push_back({"cpu, in f16", backends::open_cpu(*kernels::cpu::usable_kernel_sets().front(), 2, true)});
   for (const char* backend : {"vulkan", "cuda", "rocm"}) {
     if (devices.empty()) add_gpu(devices, backend, false, true);
   }

@@ -4,7 +4,7 @@ using SmallSums = Ints;
 inline DotWeights prepare_full_dot(Words weights) { return bytes_of(weights); }
 
 // These are written in assembly, because from intrinsics GCC makes more copies and spills than the multiplies can hide.
-[[gnu::always_inline]] inline void add_lane(Ints& sums, int8x16_t weights, int8x16_t codes, int lane) {
+[[gnu::always_inline]] inline void add_lane(Ints& sums, int8x16_t weights, auto codes, int lane) {
   if (lane == 0) asm volatile("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums) : "w"(weights), "w"(codes));
   if (lane == 1) asm volatile("sdot %0.4s, %1.16b, %2.4b[1]" : "+w"(sums) : "w"(weights), "w"(codes));
   if (lane == 2) asm volatile("sdot %0.4s, %1.16b, %2.4b[2]" : "+w"(sums) : "w"(weights), "w"(codes));

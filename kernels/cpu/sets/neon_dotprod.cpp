@@ -16,12 +16,19 @@ constexpr int kByteRows = 4, kSmallRows = 4, kIntegerAccumulators = 16;
 
 #include "kernels/cpu/sets/neon_dot.inc"
 
-// A word is loaded into the first lane alone, since a load that fills every lane takes a multiplier's slot.
-inline float load_staged_word(const std::byte* from) { return load<float>(from); }
-inline Ints dot_staged(Ints sums, Words weights, float codes) {
-  asm volatile("sdot %0.4s, %1.16b, %2.4b[0]" : "+w"(sums) : "w"(weights), "w"(codes));
-  return sums;
-}
+#define INGOT_OWN_CODE_WORDS
+struct CodeWords {
+  using Sums = Ints;
+  static constexpr int kStep = 1, kMostWords = 4;
+
+  template <int kWords>
+  [[gnu::always_inline]] static void add(auto& sums, auto row, auto weights) {
+    add_words_by_lane<kWords>(sums, row, weights, [](Ints& sum, Words line, auto words, int lane) INGOT_INLINE {
+      add_lane(sum, bytes_of(line), words, lane);
+    });
+  }
+  static void rearrange(auto& /*sums*/) {}
+};
 
 #define INGOT_OWN_STEPS
 template <class Decoder>

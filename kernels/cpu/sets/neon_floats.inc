@@ -56,3 +56,40 @@ inline PanelCodes look_up(const int8_t* table, const Ints (&indices)[4]) {
   for (int first = 0; first < 256; first += 64, rest -= 64) found = vqtbx4q_s8(found, vld1q_s8_x4(table + first), rest);
   return found;
 }
+
+// Adds kWords words of each row times as many lines of a panel. One load brings a row's words, and each instruction
+// selects the one that it needs, since a load that fills every lane would take a multiplier's slot. A Cortex-A55 runs
+// in order, so each vector of weights is loaded while the one before it is used.
+template <int kWords, class Sums, int kRows, int kVectors>
+[[gnu::always_inline]] inline void add_words_by_lane(Sums (&sums)[kRows][kVectors], auto row, auto weights, auto add) {
+  std::conditional_t<kWords == 1, float, Words> words[kRows];
+  Words lines[kWords * kVectors] = {load<Words>(weights(0, 0))};
+  INGOT_UNROLL
+  for (int r = 0; r < kRows; ++r) words[r] = load<std::remove_extent_t<decltype(words)>>(row(r));
+  INGOT_UNROLL
+  for (int turn = 0; turn < kWords * kVectors; ++turn) {
+    INGOT_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      add(sums[r][turn % kVectors], lines[turn], words[r], turn / kVectors);
+      if (const int next = turn + 1; r == 0 && next < kWords * kVectors)
+        lines[next] = load<Words>(weights(next / kVectors, next % kVectors));
+    }
+  }
+}
+
+#define INGOT_OWN_FLOAT_WORDS
+struct FloatWords {
+  using Sums = Floats;
+  static constexpr int kStep = 1, kMostWords = 4;
+
+  template <int kWords>
+  [[gnu::always_inline]] static void add(auto& sums, auto row, auto weights) {
+    add_words_by_lane<kWords>(sums, row, weights, [](Floats& sum, Words line, auto words, int lane) INGOT_INLINE {
+      if (lane == 0) asm volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum) : "w"(line), "w"(words));
+      if (lane == 1) asm volatile("fmla %0.4s, %1.4s, %2.s[1]" : "+w"(sum) : "w"(line), "w"(words));
+      if (lane == 2) asm volatile("fmla %0.4s, %1.4s, %2.s[2]" : "+w"(sum) : "w"(line), "w"(words));
+      if (lane == 3) asm volatile("fmla %0.4s, %1.4s, %2.s[3]" : "+w"(sum) : "w"(line), "w"(words));
+    });
+  }
+  static void rearrange(auto& /*sums*/) {}
+};

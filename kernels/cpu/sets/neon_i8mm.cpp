@@ -75,21 +75,22 @@ inline void pair_weights(const std::byte* panel, int64_t words, std::byte* to) {
     }
   }
 }
-constexpr auto kStageCodes = pair_weights;
+#define INGOT_OWN_WEIGHTS
+constexpr auto kStageWeights = pair_weights;
 
 #define INGOT_OWN_CODE_WORDS
 struct CodeWords {
   using Sums = Ints;
-  static constexpr int kWords = 2;
+  static constexpr int kStep = 2, kMostWords = 2;
 
-  template <int kRows, int kVectors>
+  template <int kWords, int kRows, int kVectors>
   [[gnu::always_inline]] static void add(Ints (&sums)[kRows][kVectors], auto row, auto weights) {
     int8x16_t codes[kRows / 2];
     INGOT_UNROLL
     for (int r = 0; r < kRows; r += 2) codes[r / 2] = vcombine_s8(load<int8x8_t>(row(r)), load<int8x8_t>(row(r + 1)));
     INGOT_UNROLL
     for (int i = 0; i < 2 * kVectors; ++i) {
-      const auto paired = load<int8x16_t>(weights(i / 2) + i % 2 * 64);
+      const auto paired = load<int8x16_t>(weights(i % 2, i / 2));
       INGOT_UNROLL
       for (int r = 0; r < kRows; r += 2)
         sums[r + i % 2][i / 2] = in_order(vmmlaq_s32(sums[r + i % 2][i / 2], codes[r / 2], paired));

@@ -142,10 +142,10 @@ inline void attend_codes(const AttendStep& step, const TileKernels& tiles, Range
   const std::byte* keys = queries.source + stretch.begin * width;
   // Returns a run over panels of codes, which it copies to `spare` if the tiles need another form.
   const auto run_over = [&](const std::byte* codes, int64_t columns, int64_t depth, std::byte* spare, std::byte* digits) {
-    if (tiles.stage_codes != nullptr) tiles.stage_codes(codes, columns * depth / 64, spare);
+    if (tiles.stage_weights != nullptr) tiles.stage_weights(codes, columns * depth / 64, spare);
     return TileRun{.rows = digits,
                    .row_pitch = kDigitRowBytes,
-                   .weights = tiles.stage_codes != nullptr ? spare : codes,
+                   .weights = tiles.stage_weights != nullptr ? spare : codes,
                    .panel_bytes = kPanelRows * depth * tiles.value_bytes,
                    .panels = columns / kPanelRows,
                    .words = depth * tiles.value_bytes / 4,

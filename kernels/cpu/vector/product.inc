@@ -1,25 +1,28 @@
 // The register tiles of cpu/product.cpp, which are the same for floats and for codes: each word of a row is broadcast,
 // and multiplies a line of each panel.
 
-// A Kind says what the words hold.
+// A Kind says what the words hold. add() takes kMostWords of them or, near the end, kStep. rearrange() turns sums into
+// the order that add() keeps them in, or back.
+#ifndef INGOT_OWN_FLOAT_WORDS
 struct FloatWords {
   using Sums = Floats;
-  static constexpr int kWords = 1;  // in a step
+  static constexpr int kStep = 1, kMostWords = 1;
 
-  template <int kRows, int kVectors>
+  template <int kWords, int kRows, int kVectors>
   [[gnu::always_inline]] static void add(Floats (&sums)[kRows][kVectors], auto row, auto weights) {
     Floats loaded[kVectors];
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) loaded[v] = load<Floats>(weights(v));
+    for (int v = 0; v < kVectors; ++v) loaded[v] = load<Floats>(weights(0, v));
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const Floats activation = splat(load<float>(row(r)));
       INGOT_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(loaded[v], activation, sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = in_order(multiply_add(loaded[v], activation, sums[r][v]));
     }
   }
   static void rearrange(auto& /*sums*/) {}
 };
+#endif
 
 #ifdef INGOT_DOT_TARGET
 INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
@@ -27,13 +30,13 @@ INGOT_BEGIN_TARGET(INGOT_DOT_TARGET)
 #ifndef INGOT_OWN_CODE_WORDS
 struct CodeWords {
   using Sums = Ints;
-  static constexpr int kWords = 1;
+  static constexpr int kStep = 1, kMostWords = 1;
 
-  template <int kRows, int kVectors>
+  template <int kWords, int kRows, int kVectors>
   [[gnu::always_inline]] static void add(Ints (&sums)[kRows][kVectors], auto row, auto weights) {
     Words loaded[kVectors];
     INGOT_UNROLL
-    for (int v = 0; v < kVectors; ++v) loaded[v] = load<Words>(weights(v));
+    for (int v = 0; v < kVectors; ++v) loaded[v] = load<Words>(weights(0, v));
     INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const auto codes = load_staged_word(row(r));
@@ -110,17 +113,17 @@ inline void widen_weight_codes(const std::byte* panel, int64_t words, std::byte*
   }
 }
 
-#ifndef INGOT_OWN_CODE_WORDS
-constexpr auto kStageCodes = sizeof(StagedCode) == 2 ? widen_weight_codes : nullptr;
+#ifndef INGOT_OWN_WEIGHTS
+constexpr auto kStageWeights = sizeof(StagedCode) == 2 ? widen_weight_codes : nullptr;
 #endif
 
 constexpr TileKernels kCodeTiles = {.value_bytes = sizeof(StagedCode),
-                                    .step = 4 * CodeWords::kWords,
+                                    .step = 4 * CodeWords::kStep,
                                     .converts = sizeof(StagedCode) != 1 || kDotOffset != 0,
                                     .has_offset = kDotOffset != 0,
                                     .panels = of_codes::kMostPanels,
                                     .gather = gather_codes,
-                                    .stage_codes = kStageCodes,
+                                    .stage_weights = kStageWeights,
                                     .multiply = of_codes::multiply_words};
 constexpr TileKernels kFloatTiles = {.value_bytes = 4,
                                      .step = 1,

@@ -44,14 +44,21 @@ template <int kRows, int kPanels>
     const bool prefetches = prefetch.panels > 0;
     const std::byte* ahead = prefetches ? prefetch.panel + prefetch.done : weights;
     const int64_t step = prefetches ? prefetch.step : 0;
-    for (int64_t at = 0; at < end; at += 4 * Kind::kWords) {
-      __builtin_prefetch(ahead, 0, 2);
-      Kind::add(
-          sums, [&](int r) INGOT_INLINE { return x[r] + at; },
-          [&](int v) INGOT_INLINE { return weights + v / kPanelVectors * panel_bytes + v % kPanelVectors * sizeof(Words); });
-      weights += word_bytes * Kind::kWords;
-      ahead += step * Kind::kWords;
-    }
+    int64_t at = 0;
+    const auto take = [&]<int kWords>(std::integral_constant<int, kWords>) INGOT_INLINE {
+      for (; at + 4 * kWords <= end; at += 4 * kWords) {
+        __builtin_prefetch(ahead, 0, 2);
+        Kind::add<kWords>(
+            sums, [&](int r) INGOT_INLINE { return x[r] + at; },
+            [&](int word, int v) INGOT_INLINE {
+              return weights + word * word_bytes + v / kPanelVectors * panel_bytes + v % kPanelVectors * sizeof(Words);
+            });
+        weights += word_bytes * kWords;
+        ahead += step * kWords;
+      }
+    };
+    if constexpr (Kind::kMostWords > Kind::kStep) take(std::integral_constant<int, Kind::kMostWords>());
+    take(std::integral_constant<int, Kind::kStep>());
     if (prefetches && (prefetch.done += step * run.words) >= prefetch.bytes) {
       prefetch.done = 0;
       prefetch.panel += prefetch.panel_bytes;

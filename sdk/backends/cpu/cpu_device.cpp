@@ -14,8 +14,9 @@ static_assert(kMaxThreads <= cpu::ThreadPool::kMostThreads);
 
 int default_threads() { return std::min(fast_core_count(allowed_processors()), kMaxThreads); }
 
-DeviceInfo cpu_info(const cpu::KernelSet& kernels, int threads) {
-  return {"cpu", concat(kernels.name, ", ", threads, threads == 1 ? " thread" : " threads"), true, ""};
+DeviceInfo cpu_info(const cpu::KernelSet& kernels, int threads, bool in_halves = false) {
+  return {"cpu", concat(kernels.name, in_halves ? " f16, " : ", ", threads, threads == 1 ? " thread" : " threads"),
+          true, ""};
 }
 
 Result<const cpu::KernelSet*> kernels_for(std::string_view instructions) {
@@ -57,8 +58,13 @@ class Tenure final : public cpu::ThreadPool::Rival {
 
 class CpuDevice : public HostDevice {
  public:
-  CpuDevice(const cpu::KernelSet& kernels, std::unique_ptr<cpu::ThreadPool> pool)
-      : HostDevice(cpu_info(kernels, pool->threads())), kernels_(kernels), pool_(std::move(pool)) {}
+  CpuDevice(const cpu::KernelSet& kernels, const cpu::TileKernels* half_tiles, std::unique_ptr<cpu::ThreadPool> pool)
+      : HostDevice(cpu_info(kernels, pool->threads(), half_tiles != nullptr)),
+        kernels_(kernels),
+        half_tiles_(half_tiles),
+        pool_(std::move(pool)) {}
+
+  bool sums_floats_in_halves() const override { return half_tiles_ != nullptr; }
 
   int64_t scratch_bytes(const kernels::Step& step) const override {
     return std::visit([](const auto& family) { return cpu::scratch_bytes(family); }, step);
@@ -73,7 +79,11 @@ class CpuDevice : public HostDevice {
   bool execute(const kernels::Step& step, std::byte* scratch, const Turn& turn) override {
     Tenure tenure(*pool_, mutex_, turn);
     try {
-      return std::visit([&](const auto& family) { return cpu::run(family, {kernels_, *pool_, scratch}); }, step);
+      return std::visit(
+          [&](const auto& family) {
+            return cpu::run(family, {kernels_, *pool_, scratch, half_tiles_});
+          },
+          step);
     } catch (const Abandoned&) {
       return true;
     }
@@ -81,21 +91,23 @@ class CpuDevice : public HostDevice {
 
  private:
   const cpu::KernelSet& kernels_;
+  const cpu::TileKernels* half_tiles_;
   std::unique_ptr<cpu::ThreadPool> pool_;
   std::mutex mutex_;
 };
 
 }  // namespace
 
-std::shared_ptr<Device> open_cpu(const cpu::KernelSet& kernels, int threads) {
-  return std::make_shared<CpuDevice>(kernels, std::make_unique<cpu::ThreadPool>(threads));
+std::shared_ptr<Device> open_cpu(const cpu::KernelSet& kernels, int threads, bool f16_arithmetic) {
+  return std::make_shared<CpuDevice>(kernels, f16_arithmetic ? cpu::usable_half_tiles() : nullptr,
+                                     std::make_unique<cpu::ThreadPool>(threads));
 }
 
 const Backend kCpuBackend = {
     [] { return std::vector{cpu_info(*cpu::usable_kernel_sets().front(), default_threads())}; },
     [](int, const DeviceOptions& options) -> Result<std::shared_ptr<Device>> {
       INGOT_ASSIGN(const cpu::KernelSet* set, kernels_for(options.instructions));
-      return open_cpu(*set, options.threads > 0 ? options.threads : default_threads());
+      return open_cpu(*set, options.threads > 0 ? options.threads : default_threads(), options.f16_arithmetic);
     },
 };
 

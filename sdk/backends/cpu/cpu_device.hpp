@@ -10,6 +10,6 @@ struct KernelSet;
 namespace ingot::backends {
 
 // Opens the CPU with a chosen instruction set, which the processor must support.
-std::shared_ptr<Device> open_cpu(const kernels::cpu::KernelSet& kernels, int threads);
+std::shared_ptr<Device> open_cpu(const kernels::cpu::KernelSet& kernels, int threads, bool f16_arithmetic = false);
 
 }  // namespace ingot::backends

@@ -35,7 +35,7 @@ void DeviceChoice::add_to(std::vector<Option>& options) {
   options.push_back(
       {"--threads", &threads, "Threads on the CPU; default: its fast cores", false, 1, backends::kMaxThreads});
   options.push_back({"--f16-arithmetic", &f16_arithmetic,
-                     "Let a GPU multiply and store activations in f16, which is faster, rounds, and ends at 65504"});
+                     "Let a GPU or an ARM CPU multiply in f16, which is faster, rounds, and ends at 65504"});
   options.push_back({"--no-verify", &no_verify, "Don't check the weights' checksums as the model opens"});
   options.push_back({"--instructions", &instructions, "Kernels for the CPU, such as avx2 or neon; default: its best"});
 }

@@ -76,7 +76,20 @@ ValueId GraphBuilder::conv(ValueId x, ValueId weights, std::vector<op::WindowAxi
   }
   Shape shape = image_shape(graph_[x].shape[0], axes, width);
   if (element_count(filter) == 0) return fill(0, kF32, std::move(shape));
-  op::Conv conv{{}, std::move(axes), groups, groups > 1 && depth == 1 && width == groups};
+  // Where each channel gives a few of its own, it is repeated, and the convolution is depthwise. As groups, they would
+  // each fill only a little of a panel.
+  const int64_t multiplier = depth == 1 && groups > 1 ? width.constant().value_or(0) / groups : 0;
+  if (multiplier > 1 && multiplier <= kPanelRows / 2) {
+    Shape repeated = graph_[x].shape, joined = repeated;
+    repeated.back() = groups;
+    joined.back() = width;
+    repeated.emplace_back(1);
+    x = reshape(with_size(x, -1, groups), repeated);
+    repeated.back() = multiplier;
+    return conv(reshape(broadcast(x, repeated), joined), weights, std::move(axes),
+                groups * static_cast<int>(multiplier));
+  }
+  op::Conv conv{{}, std::move(axes), groups, depth == 1 && width == groups};
   conv.precision_fixed = exact_;
   weights = reshape(weights, {width, element_count(std::span(filter).subspan(1))});
   if (conv.depthwise) weights = transpose(weights, {1, 0});

@@ -108,10 +108,11 @@ typedef struct ingot_device_options {
    * ranks create and run their executors in one order, one at a time, with the same inputs. */
   const ingot_communicator* communicator;
   int32_t timeout_ms; /* how long NCCL or RCCL waits for another rank; default: a minute */
-  /* Lets a GPU multiply in f16, which rounds. The float operands of matrix units are then rounded, and CUDA and ROCm
+  /* Lets a device multiply in f16, which rounds. The float operands of matrix units are then rounded, and CUDA and ROCm
    * store them as f16 between steps. So the inputs and weights of a matmul or a convolution, and a convolution's
    * results, must stay within 65,504. Vulkan also multiplies int8 codes in f16, for GPUs that have no integer dot
-   * product, unless their scales are static. */
+   * product, unless their scales are static. An ARM CPU that has f16 instructions multiplies floats with them, and sums
+   * 16 terms at a time in f16, so those sums must stay within 65,504 too. */
   int f16_arithmetic;
   /* The CPU's kernels: "avx512-vnni", "avx512", "avx2" or "baseline"; "neon-i8mm", "neon-dotprod" or "neon". It fails
    * if the processor lacks them. Default: the best that it has. */

@@ -57,8 +57,9 @@ class MatMulTrial {
  public:
   MatMulTrial(const MatMulCase& test, const backends::Device& device)
       : test_(test),
-        in_halves_(device.rounds_codes() && test.block != 0 && !test.has(kCodes) && test.rows > 4),
-        rounds_floats_(device.rounds_floats() && test.block == 0 && test.rows > 4),
+        in_halves_(test.rows > 4 &&
+                   (test.block == 0 ? device.sums_floats_in_halves() : device.rounds_codes() && !test.has(kCodes))),
+        rounds_floats_((device.rounds_floats() || device.sums_floats_in_halves()) && test.block == 0 && test.rows > 4),
         random_(test.rows * 1000003 + test.depth + test.width) {
     constexpr ElementType f32 = ElementType::f32;
     const auto noise = [&](int64_t) { return random_.uniform(); };
@@ -184,6 +185,7 @@ class MatMulTrial {
       sum += x[k] * weights[k];
       magnitude += std::fabs(x[k]) * (std::fabs(weights[k]) + 2 * largest_offset_);
       if (rounds_floats_) subnormals += kHalvesSubnormalError * (std::fabs(x[k]) + std::fabs(weights[k]));
+      if (rounds_floats_ && in_halves_) subnormals += kHalvesSubnormalError;
     }
     // Four more roundings: two in a block's scale, one in the row's, and one for the bias.
     const double share = sum_error(test_.depth) + (test_.has(kNorm) ? norm_error(test_.depth) : 0) + 4 * kRounding +

@@ -148,7 +148,9 @@ Status check_conv(backends::Device& device, const ConvCase& test) {
 
   // The terms' magnitudes sum to at most the root of their number, and the bias adds 1. A scale rounds once more.
   const bool rounded = device.rounds_floats() && !codes && !test.has(kDepthwise);
-  const double share = sum_error(test.depth() + 1) + kUlp + (rounded ? kHalvesProductError : 0);
+  const bool in_halves = device.sums_floats_in_halves() && !codes && !test.has(kDepthwise);
+  const double share = sum_error(test.depth() + 1) + kUlp + (rounded ? kHalvesProductError : 0) +
+                       (in_halves ? kHalvesProductError + kHalvesSumError : 0);
   const double tolerance = error_after(test.epilogue, share * (root + 1), root + 1);
   return trial.check(device, [&](int64_t, double) { return tolerance * shrink; });
 }
