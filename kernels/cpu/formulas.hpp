@@ -11,13 +11,6 @@ constexpr Formula single_formula(Opcode op, int reads) {
   return reads < 2 ? of(op, a) : reads == 2 ? of(op, a, b) : of(op, a, b, c);
 }
 
-// Quantizing with static scales. A GPU gains nothing from these, as memory is its limit.
-constexpr auto code_formulas() {
-  using namespace formulas;
-  const auto code_of = [](const Formula& x) { return of(Opcode::float_to_low, of(Opcode::nearest, x)); };
-  return std::array{code_of(min(max(a * b + c, d), e)), code_of(min(max(a + b, c), d))};
-}
-
 constexpr auto all_formulas() {
   constexpr std::pair<Opcode, int> kOpcodes[] = {
 #define INGOT_OPCODE(name, value, reads) {Opcode::name, (reads)},
@@ -26,14 +19,20 @@ constexpr auto all_formulas() {
   };
   constexpr size_t kImpure = 7;
   static_assert(!is_pure(kOpcodes[kImpure - 1].first) && is_pure(kOpcodes[kImpure].first));
-  std::array<Formula, std::size(formulas::kHot) + code_formulas().size() + std::size(kOpcodes) - kImpure> list;
+  std::array<Formula, std::size(formulas::kHot) + std::size(kOpcodes) - kImpure> list;
   size_t count = 0;
   for (const Formula& formula : formulas::kHot) list[count++] = formula;
-  for (const Formula& formula : code_formulas()) list[count++] = formula;
   for (const auto& [op, reads] : std::span(kOpcodes).subspan(kImpure)) list[count++] = single_formula(op, reads);
   return list;
 }
 
 inline constexpr auto kFormulas = all_formulas();
+
+// Returns the formula that is one pure opcode.
+constexpr size_t formula_of(Opcode op) {
+  size_t index = kFormulas.size() - 1;
+  while (kFormulas[index].terms[0].op != op) --index;
+  return index;
+}
 
 }  // namespace ingot::kernels::cpu

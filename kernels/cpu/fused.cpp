@@ -18,7 +18,8 @@ struct Box {
 };
 
 bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
-  const FusedPlan plan(*step.program, step.outer_rank, std::span(box.extents).first(step.rank), box.views);
+  const FusedPlan plan(*step.program, step.outer_rank, std::span(box.extents).first(step.rank), box.views,
+                       &machine.kernels);
   const int64_t items = Interpreter::item_count(plan), points = plan.rows * std::max<int64_t>(plan.row_length, 1);
   if (items == 0) return true;
   const bool streaming = points >= kStreamingElements;

@@ -5,27 +5,31 @@
 namespace ingot::kernels::cpu {
 namespace {
 
-constexpr int64_t kLongestTile = 512, kLongestSweep = 2048;
+constexpr int64_t kLongestSweep = 2048;
 // Below this length, the work that each row takes costs more than reading across the rows does.
 constexpr int64_t kShortRow = 40;
-// From this length on, a run is a tile by itself: tensors are then read in place.
-constexpr int64_t kLongRun = 128;
+// From this length on, a run is a tile by itself: tensors are then read in place. Across rows, that is
+// worth less than a full tile, up to the second length.
+constexpr int64_t kLongRun = 128, kLongRunAcrossRows = 512;
 
 }  // namespace
 
 FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const int64_t> step_extents,
-                     std::span<const View> views)
-    : program(fused), operand_count(static_cast<int>(views.size())) {
+                     std::span<const View> views, const KernelSet* kernels)
+    : program(fused), operand_count(static_cast<int>(views.size())), makes_tables_(kernels != nullptr) {
   for (int i = 0; i < operand_count; ++i) {
     operands[i].view = &views[i];
     operands[i].guarded = views[i].guarded_axes != 0;
   }
   merge_axes(outer_rank, step_extents);
   choose_axes();
-  number_values();
-  choose_formulas();
+  number_values(false);
+  choose_loops();
   swept = choose_sweeps();
-  shape_tiles();
+  if (swept || !keep_values_between_phases()) shape_tiles(kLongestTile);
+  for (int id = 0; table_count_ > 0 && id < std::ssize(program.instructions); ++id) {
+    if (values[id].method == Method::table) fill_table(id, *kernels);
+  }
 }
 
 // `from` is the step's axis, or -1 for padding.
@@ -77,112 +81,40 @@ void FusedPlan::choose_axes() {
   across_rows = row_length <= 1 || (row_length < kShortRow && rows > row_length) ||
                 (favour_across > 0 && extents[outer_axes - 1] >= 4);
   minor = (across_rows ? outer_axes : axes) - 1;
+  major = minor - 1;
+  width = std::max<int64_t>(extents[minor], 1);
 
-  // A tensor that is read across its runs is read in squares.
+  // A reduction across rows takes several of its points in a tile, if the rows are few or its points are adjacent.
+  const int last = axes - 1;
+  const auto any = [&](auto test) { return std::any_of(all.begin(), all.end(), test); };
+  if (across_rows && row_length > 1 && extents[last] >= 4) {
+    in_squares_ = width >= kBlock && any([&](const Operand& operand) {
+                    return operand.strides[last] == 1 && std::abs(operand.strides[minor]) > 1;
+                  });
+    if (in_squares_ || (width < kLongRunAcrossRows && extents[last] >= extents[major])) major = last;
+  }
+  if (major != last || !across_rows) choose_squares();
+
+  const bool by_runs = any([&](const Operand& operand) { return operand.is_level(minor) && !operand.is_level(major); });
+  const bool long_runs = width >= (across_rows && !by_runs ? kLongRunAcrossRows : kLongRun);
+  height = long_runs && !in_squares_ ? 1 : std::max<int64_t>(extents[major], 1);
+  for (Operand& operand : all) operand.uniform = operand.is_level(minor) && (height == 1 || operand.is_level(major));
+}
+
+// A tensor that is read across its runs is read in squares.
+void FusedPlan::choose_squares() {
+  const std::span all(operands, operand_count);
   for (const Operand& operand : all) {
-    for (int axis = across_rows ? 0 : outer_axes; axis < minor && std::abs(operand.strides[minor]) > 1 && width == 1;
-         ++axis) {
+    for (int axis = across_rows ? 0 : outer_axes; axis < minor && std::abs(operand.strides[minor]) > 1; ++axis) {
       if (operand.strides[axis] != 1 || extents[axis] < 4) continue;
-      width = kBlock;
-      std::swap(extents[axis], extents[minor - 1]);
+      in_squares_ = true;
+      std::swap(extents[axis], extents[major]);
       for (Operand& other : all) {
         for (PerAxis* numbers : {&other.strides, &other.begin, &other.end})
-          std::swap((*numbers)[axis], (*numbers)[minor - 1]);
+          std::swap((*numbers)[axis], (*numbers)[major]);
       }
+      return;
     }
-  }
-  width = std::max<int64_t>(width == 1 ? extents[minor] : std::min(width, extents[minor]), 1);
-  height = width >= kLongRun ? 1 : std::max<int64_t>(extents[minor - 1], 1);
-  for (Operand& operand : all) {
-    const auto level = [&](int axis) { return operand.strides[axis] == 0 && operand.end[axis] == INT64_MAX; };
-    operand.uniform = level(minor) && (height == 1 || level(minor - 1));
-  }
-}
-
-// A concat chooses among its parts by such coordinates.
-std::optional<bool> FusedPlan::known_truth(const Value& value) const {
-  if (value.op != Opcode::coordinate) return std::nullopt;
-  const View& view = *operands[value.operand].view;
-  if (view.empty) return false;
-  return view.guarded_axes == 0 && view.strides == Coordinates{} ? std::optional(view.offset != 0) : std::nullopt;
-}
-
-// A store truncates by itself, so it needs none of what a cast to 8 bits does to the other 24.
-uint8_t FusedPlan::same_low_byte(uint8_t id, uint8_t phase) const {
-  const auto from = [&](uint8_t of, Opcode op, uint32_t constant) {
-    const Value &value = values[of], &second = values[value.operands[1]];
-    const bool is_that = value.op == op && value.phase == phase && second.op == Opcode::constant &&
-                         program.constants[second.operand] == constant;
-    return is_that ? value.operands[0] : of;
-  };
-  const uint8_t raised = from(id, Opcode::subtract_int, 128), masked = from(raised, Opcode::bit_xor, 128);
-  return from(raised != id && masked != raised ? masked : id, Opcode::bit_and, 255);
-}
-
-void FusedPlan::number_values() {
-  uint8_t holder[kMaxRegisters] = {}, id = 0, phase = 0;
-  program.for_each_phase([&](Level /*level*/, std::span<const Instruction> instructions) {
-    for (const Instruction& instruction : instructions) {
-      Value& value = values[id] = {.op = instruction.op,
-                                   .operand = instruction.operand,
-                                   .phase = phase,
-                                   .stored_by = -1,
-                                   .uniform = !uses_view(instruction.op) || operands[instruction.operand].uniform};
-      uint8_t sources[] = {holder[instruction.a], holder[instruction.b], holder[instruction.c]};
-      if (const auto truth = instruction.op == Opcode::select ? known_truth(values[sources[0]]) : std::nullopt) {
-        holder[instruction.result] = sources[*truth ? 1 : 2];
-        ++id;
-        continue;
-      }
-      const bool narrows =
-          instruction.op == Opcode::store && operands[instruction.operand].view->type == ElementType::f16;
-      if (narrows && values[sources[0]].op == Opcode::round_f16 && values[sources[0]].phase == phase)
-        sources[0] = values[sources[0]].sources[0];
-      if (instruction.op == Opcode::store && element_bytes(operands[instruction.operand].view->type) == 1)
-        sources[0] = same_low_byte(sources[0], phase);
-      for (const uint8_t from : std::span(sources, registers_read(instruction.op))) {
-        Value& source = values[value.sources[value.source_count++] = from];
-        source.reads = std::min(source.reads + 1, UINT8_MAX);
-        value.uniform = value.uniform && source.uniform;
-      }
-      std::copy_n(sources, 3, value.operands);
-      if (is_reduction(instruction.op)) value.uniform = !across_rows;
-      if (instruction.op != Opcode::store) holder[instruction.result] = id;
-      ++id;
-    }
-    ++phase;
-  });
-}
-
-// A value is folded into its reader's loop only if no other instruction wants it, and it is as wide.
-bool FusedPlan::match(const Formula& formula, int root, Sources& bound) const {
-  const auto operands_of = [&](int id, Opcode op, int reader) -> const uint8_t* {
-    const Value& own = values[id];
-    if (own.op != op || own.phase != values[root].phase || own.uniform != values[root].uniform) return nullptr;
-    if (reader == -1) return own.sources;
-    const std::span read(values[reader].sources, values[reader].source_count);
-    return own.reads == std::count(read.begin(), read.end(), id) ? own.sources : nullptr;
-  };
-  return formula.match(root, bound, operands_of, [](int /*id*/, int /*source*/) { return true; });
-}
-
-void FusedPlan::choose_formulas() {
-  for (auto id = static_cast<int>(program.instructions.size()); id-- > 0;) {
-    Value& value = values[id];
-    value.needed = value.needed || value.op == Opcode::store || value.op == Opcode::load_indexed;
-    if (!value.needed) continue;
-    for (size_t formula = 0; is_pure(value.op); ++formula) {
-      Sources bound;
-      if (kFormulas[formula].terms[0].op != value.op || !match(kFormulas[formula], id, bound)) continue;
-      value.formula = static_cast<uint8_t>(formula);
-      value.source_count = static_cast<uint8_t>(std::find(bound.begin(), bound.end(), -1) - bound.begin());
-      std::copy_n(bound.begin(), value.source_count, value.sources);
-      break;
-    }
-    for (const uint8_t source : std::span(value.sources, value.source_count)) values[source].needed = true;
-    if (Value& source = values[value.sources[0]]; value.op == Opcode::store && is_pure(source.op) && !source.uniform &&
-                                                  source.reads == 1 && source.phase == value.phase)
-      source.stored_by = static_cast<int8_t>(id);
   }
 }
 
@@ -230,31 +162,53 @@ bool FusedPlan::choose_sweeps() {
   if (fetcher == nullptr) return false;
   fetcher->fetches = true;
   const SweptPhase& last = swept_phases[program.phases.size() - 1];
-  if (last.loop >= 0 && extents[minor - 1] == 1 && axes == outer_axes + 2 &&
+  if (last.loop >= 0 && extents[major] == 1 && axes == outer_axes + 2 &&
       fetcher->loop == 2 * sweeps::kAll[last.loop / 2].partner + last.loop % 2)
     deferred = &last;
   return true;
 }
 
-void FusedPlan::shape_tiles() {
+// Each element phase of a program computes again what it needs of the earlier ones. If a tile can hold whole rows,
+// their values are still there. Returns whether the plan now uses them, in tiles that have been shaped for that.
+bool FusedPlan::keep_values_between_phases() {
+  const auto is_element = [](const Phase& phase) { return phase.level == Level::element; };
+  if (std::ranges::count_if(program.phases, is_element) < 2 || row_length > kPoolWords / 2 ||
+      (across_rows && !spans_reduced_axis()))
+    return false;
+  const std::pair whole(height, width);
+  number_values(true);
+  choose_loops();
+  shape_tiles(across_rows ? kLongestTile : kPoolWords);
+  if (row_tiles == 1) return true;
+  std::tie(height, width) = whole;
+  number_values(false);
+  choose_loops();
+  return false;
+}
+
+void FusedPlan::shape_tiles(int64_t longest) {
   const std::span all(values, program.instructions.size());
-  const auto is_wide = [](const Value& value) { return value.needed && !value.uniform && value.op != Opcode::store; };
-  const int64_t room =
-      (kPoolWords - kBlock * std::ssize(all)) / std::max<int64_t>(std::count_if(all.begin(), all.end(), is_wide), 1);
-  const int64_t tile = swept ? kLongestSweep : std::min(room / kBlock * kBlock, kLongestTile);
-  width = std::min(round_up(ceil_div(width, ceil_div(width, tile)), width <= tile ? 1
-                                                                    : swept       ? kSweepStep
-                                                                                  : kBlock),
-                   tile);
+  const auto has_buffer = [](const Value& value) { return value.needed && value.op != Opcode::store; };
+  const auto is_wide = [&](const Value& value) { return has_buffer(value) && !value.uniform; };
+  // Each buffer is followed by a block that loops may run into.
+  const int64_t room = (kPoolWords - kBlock * std::ranges::count_if(all, has_buffer)) /
+                       std::max<int64_t>(std::ranges::count_if(all, is_wide), 1);
+  const int64_t tile = swept ? kLongestSweep : std::min(room / kBlock * kBlock, longest);
+  const int64_t side = height < kShortRow ? height : 2 * kBlock;
+  if (in_squares_) width = std::min(width, std::max<int64_t>(tile / side / kBlock, 1) * kBlock);
+  if (width > tile)
+    width = std::min(round_up(ceil_div(width, ceil_div(width, tile)), swept ? kSweepStep : kBlock), tile);
   height = std::min(height, tile / width);
-  const int64_t whole_blocks = kBlock / std::gcd(width, int64_t{kBlock});
-  if (height > whole_blocks && height < extents[minor - 1]) height -= height % whole_blocks;
+  const int64_t whole_blocks = in_squares_ ? kBlock : kBlock / std::gcd(width, int64_t{kBlock});
+  if (height > whole_blocks && height < extents[major]) height -= height % whole_blocks;
+  row_tiles = 1;
   for (int axis = outer_axes; axis < axes; ++axis)
-    row_tiles *= ceil_div(extents[axis], axis == minor ? width : axis == minor - 1 ? height : 1);
+    row_tiles *= ceil_div(extents[axis], axis == minor ? width : axis == major ? height : 1);
+  const int64_t words = swept ? kSweepStep : round_up(height * width, kBlock);
   int next = 0;
   for (Value& value : all) {
-    value.buffer = next;
-    next += !is_wide(value) ? kBlock : swept ? kSweepStep : static_cast<int>(tile);
+    value.buffer = has_buffer(value) ? next : 0;
+    next += static_cast<int>((has_buffer(value) ? kBlock : 0) + (is_wide(value) ? words : 0));
   }
 }
 

@@ -30,6 +30,15 @@ class Interpreter {
     bool dense = false;  // It is the whole tile, in whole blocks, and adjacent in the tensor.
   };
 
+  // This says which tile of a view was last loaded.
+  struct Held {
+    int64_t address, height, width;
+
+    bool operator==(const Held& other) const = default;
+  };
+
+  static constexpr int whole_blocks(int count) { return (count + kBlock - 1) / kBlock * kBlock; }
+
   void place(int64_t index, int first_axis, int end_axis);
   void run_phases();
   void execute(size_t first, size_t end);
@@ -39,12 +48,22 @@ class Interpreter {
   float run_beside_deferred(const SweepCall& reduction);
   void compute(size_t id);
   void accumulate(size_t id, double part);
+  void combine(size_t id, const uint32_t* source, int64_t step, int count);
+  void join_runs(size_t id);
   void reduce(size_t id);
+
+  // These are in tile_access.cpp.
+  bool move_patch(size_t view, const Patch& patch, uint32_t* tile, bool loads) const;
+  bool load_transposed(size_t view, const Patch& patch, uint32_t* result);
+  void load_patch(size_t view, const Patch& patch, uint32_t* result);
+  void gather(const Value& value, const Patch& patch, uint32_t* result);
   void load(size_t id);
+  void copy(const Value& store);
   void store(const Value& value);
   Patch patch_of(const Operand& operand) const;
   template <class Visit>
   void for_each_point(const Operand& operand, const Patch& patch, Visit visit) const;
+
   uint32_t* buffer(size_t id) { return pool_ + plan_.values[id].buffer; }
   int count() const { return static_cast<int>(height_ * width_); }
 
@@ -54,9 +73,12 @@ class Interpreter {
   FusedPlan::PerAxis at_{};
   int64_t height_ = 1, width_ = 1;  // These are the sizes of the current tile.
   bool in_range_ = true;
+  bool reloaded_ = false;            // A steady load has changed in this tile.
   const uint32_t* ahead_ = nullptr;  // the next row's part of a tensor that this tile reads
   SweepCall deferred_{};             // what is left of the last row's store
   std::byte* tensors_[kMaxViews];
+  Held held_[kMaxViews];
+  uint8_t holders_[kMaxViews];  // These are the values that hold those tiles.
   const uint32_t* places_[kMaxInstructions];
   double totals_[kMaxInstructions];
   alignas(64) uint32_t deferred_values_[kMaxSources][kBlock];

@@ -10,8 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cpu/chains.hpp"
 #include "kernels/cpu/formulas.hpp"
 #include "kernels/cpu/results.hpp"
+#include "kernels/cpu/moves.hpp"
 #include "kernels/cpu/sweeps.hpp"
 #include "kernels/cpu/thread_pool.hpp"
 #include "kernels/cpu/tiles.hpp"
@@ -138,8 +140,8 @@ struct KernelSet {
   const Loop* loops;                                              // for each of kFormulas
   const SweepLoops* sweeps;                                       // for each of sweeps::kAll: on f32, then on f16
   float (*reduce)(Opcode op, const uint32_t* values, int count);  // any count
-  void (*widen_halves)(const uint16_t* from, uint32_t* to, int count);
-  void (*narrow_to_halves)(const uint32_t* from, uint16_t* to, int count);
+  void (*move_runs)(Move move, const Runs& runs);
+  void (*run_chain)(const ChainCall& call);
 };
 
 // The sets that this processor can run, best first. The last runs anywhere.

@@ -13,6 +13,8 @@
 #include "kernels/cpu/vector/sweeps.inc"
 #include "kernels/cpu/vector/cache.inc"
 #include "kernels/cpu/vector/attention.inc"
+#include "kernels/cpu/vector/chains.inc"
+#include "kernels/cpu/vector/moves.inc"
 // clang-format on
 
 const KernelSet kKernels = {kId,
@@ -34,5 +36,5 @@ const KernelSet kKernels = {kId,
                             kLoops.data(),
                             kSweepLoops.data(),
                             reduce_registers,
-                            widen_halves,
-                            narrow_to_halves};
+                            move_runs,
+                            run_chain};

@@ -19,46 +19,18 @@ template <const Formula& kFormula, int kAt = 0>
 template <size_t kIndex>
 constexpr Formula kFormulaAt = kFormulas[kIndex];
 
-// A formula that makes int8 codes clamps its fifth term between its last two sources. This is the upper one.
-template <size_t kFormula>
-constexpr int kHighSource = std::ranges::max(kFormulas[kFormula].terms, {}, &Formula::Term::source).source;
-
-// Returns whether each bound of the clamp is a single value, below 2^22.
-inline bool has_narrow_clamp(const LoopCall& call, int high) {
-  const auto is_narrow = [&](int i) { return call.steps[i] == 0 && (*call.sources[i] & 0x7fffffff) < 0x4a800000; };
-  return call.count > 0 && is_narrow(high - 1) && is_narrow(high);
-}
-
-// Computes float_to_low(nearest(x)) for NaN and for magnitudes below 2^22, where adding 1.5 * 2^23 leaves the result in
-// the low bits.
-[[gnu::always_inline]] inline Words nearest_integers(Floats x) {
-  const Words of_nan = Words{} + evaluate(static_cast<uint>(Opcode::float_to_low), 0x7fc00000, 0, 0);
-  const Ints magnitudes = reinterpret_cast<Ints>(x) & 0x7fffffff;
-  return magnitudes > 0x7f800000 ? of_nan : reinterpret_cast<Words>(x + 12582912.0F) - 0x4b400000U;
-}
-
 template <size_t kFormula>
 void run_formula(const LoopCall& given) {
   const LoopCall call = given;
   const uint32_t* sources[kMaxSources];
   INGOT_UNROLL
   for (int i = 0; i < kMaxSources; ++i) sources[i] = call.sources[i];
-  constexpr bool kGivesCodes =
-      kFormulas[kFormula].terms[0].op == Opcode::float_to_low && kFormulas[kFormula].terms[1].op == Opcode::nearest;
-  constexpr int kClamped = kGivesCodes ? 4 : 0, kHigh = kGivesCodes ? kHighSource<kFormula> : 1;
-  const bool narrow = kGivesCodes && has_narrow_clamp(call, kHigh);
   for (int at = 0; at < call.count; at += kLanes) {
     __builtin_prefetch(call.ahead + at, 0, 2);
     alignas(sizeof(Words)) uint32_t results[kLanes];
     if constexpr (kFormulas[kFormula].terms[0].op == Opcode::round_f16) {
       store_halves(reinterpret_cast<std::byte*>(results), load<Floats>(sources[0]));
       store(results, load_halves(reinterpret_cast<std::byte*>(results)));
-    } else if (narrow) {
-      INGOT_PRAGMA(GCC unroll 1)
-      for (int lane = 0; lane < kLanes; ++lane)
-        results[lane] = formula_at<kFormulaAt<kFormula>, kClamped>(sources, lane);
-      store(results, nearest_integers(clamped(load<Floats>(results), load<Floats>(sources[kHigh - 1]),
-                                              load<Floats>(sources[kHigh]))));
     } else {
       INGOT_PRAGMA(GCC unroll 1)
       for (int lane = 0; lane < kLanes; ++lane) results[lane] = formula_at<kFormulaAt<kFormula>>(sources, lane);
@@ -119,12 +91,4 @@ float reduce_by(const uint32_t* values, int count) {
 
 inline float reduce_registers(Opcode op, const uint32_t* values, int count) {
   return op == Opcode::reduce_sum ? reduce_by<true>(values, count) : reduce_by<false>(values, count);
-}
-
-inline void widen_halves(const uint16_t* from, uint32_t* to, int count) {
-  for (int i = 0; i < count; i += kLanes) store(to + i, load_halves(reinterpret_cast<const std::byte*>(from + i)));
-}
-
-inline void narrow_to_halves(const uint32_t* from, uint16_t* to, int count) {
-  for (int i = 0; i < count; i += kLanes) store_halves(reinterpret_cast<std::byte*>(to + i), load<Floats>(from + i));
 }

@@ -1,0 +1,282 @@
+// The part of the Interpreter that loads a tile from a tensor, and stores one.
+#include "kernels/cpu/interpreter.hpp"
+#include "kernels/portable/portable.hpp"
+
+namespace ingot::kernels::cpu {
+namespace {
+
+// An element type's storage, and its trips to and from a register.
+template <class Stored>
+struct Plain {
+  using Type = Stored;
+  static uint32_t widen(Stored value) { return static_cast<int32_t>(value); }
+  static Stored narrow(uint32_t bits) { return static_cast<Stored>(bits); }
+};
+
+template <uint32_t (*kWiden)(uint32_t), uint32_t (*kNarrow)(uint32_t)>
+struct SmallFloat {
+  using Type = uint16_t;
+  static uint32_t widen(uint16_t value) { return kWiden(value); }
+  static uint16_t narrow(uint32_t bits) { return kNarrow(bits); }
+};
+
+template <class Visit>
+void with_storage(ElementType type, Visit visit) {
+  switch (type) {
+    case ElementType::f16: return visit(SmallFloat<portable::widen_f16, portable::narrow_f16>());
+    case ElementType::bf16: return visit(SmallFloat<portable::widen_bf16, portable::narrow_bf16>());
+    case ElementType::i8: return visit(Plain<int8_t>());
+    case ElementType::u8:
+    case ElementType::boolean: return visit(Plain<uint8_t>());
+    default: return visit(Plain<uint32_t>());
+  }
+}
+
+using Quad = uint32_t __attribute__((vector_size(16)));
+
+// Writes to[run * points + point] = from[point * pitch + run], for at least four runs, in squares of four. With fewer
+// than four points it writes up to three words too many.
+void transpose(const uint32_t* from, int64_t pitch, uint32_t* to, int64_t runs, int64_t points) {
+  const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+  for (int64_t next_point = 0; next_point < points; next_point += 4) {
+    const int64_t point = std::max<int64_t>(std::min(next_point, points - 4), 0);
+    const uint32_t* lines[4];
+    for (int i = 0; i < 4; ++i) lines[i] = from + std::min(point + i, points - 1) * pitch;
+    for (int64_t next_run = 0; next_run < runs; next_run += 4) {
+      const int64_t run = std::min(next_run, runs - 4);
+      Quad in[4];
+      for (int i = 0; i < 4; ++i) std::memcpy(&in[i], lines[i] + run, sizeof(Quad));
+      const Quad a = low(in[0], in[2]), b = low(in[1], in[3]), c = high(in[0], in[2]), d = high(in[1], in[3]);
+      const Quad out[] = {low(a, b), high(a, b), low(c, d), high(c, d)};
+      for (int i = 0; i < 4; ++i) std::memcpy(to + (run + i) * points + point, &out[i], sizeof(Quad));
+    }
+  }
+}
+
+// Returns the move that widens elements that are `stride` apart, if there is one.
+std::optional<Move> move_from(ElementType type, int64_t stride) {
+  if (element_bytes(type) == 4) {
+    constexpr Move kMoves[] = {Move::reversed_words, Move::repeat_word, Move::bytes, Move::even_words};
+    return stride >= -1 && stride <= 2 ? std::optional(kMoves[stride + 1]) : std::nullopt;
+  }
+  if (stride != 1 || type == ElementType::bf16) return std::nullopt;
+  return type == ElementType::f16 ? Move::widen_f16 : type == ElementType::i8 ? Move::widen_i8 : Move::widen_u8;
+}
+
+std::optional<Move> move_to(ElementType type, int64_t stride) {
+  if (stride != 1 || type == ElementType::bf16) return std::nullopt;
+  return type == ElementType::f16   ? Move::narrow_to_f16
+         : element_bytes(type) == 1 ? Move::narrow_to_bytes
+                                    : Move::bytes;
+}
+
+template <class T>
+auto* bytes_of(T* data) {
+  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>*>(data);
+}
+
+}  // namespace
+
+Interpreter::Patch Interpreter::patch_of(const Operand& operand) const {
+  const int minor = plan_.minor, major = plan_.major;
+  if (operand.view->empty) return {};
+  Patch patch{{0, height_}, {0, width_}, operand.view->offset};
+  if (operand.guarded) {
+    for (int axis = 0; axis < plan_.axes; ++axis) {
+      const int64_t size = axis == minor ? width_ : axis == major ? height_ : 1;
+      const Range inside{std::max<int64_t>(operand.begin[axis] - at_[axis], 0),
+                         std::min(operand.end[axis] - at_[axis], size)};
+      if (inside.size() <= 0) return {};
+      if (axis == minor || axis == major) (axis == minor ? patch.points : patch.runs) = inside;
+    }
+  }
+  for (int axis = 0; axis < plan_.axes; ++axis) patch.address += at_[axis] * operand.strides[axis];
+  patch.dense = patch.runs.size() * patch.points.size() == count() && count() % kBlock == 0 &&
+                operand.strides[minor] == 1 && (height_ == 1 || operand.strides[major] == width_);
+  return patch;
+}
+
+// Calls visit(place in the tile, address).
+template <class Visit>
+void Interpreter::for_each_point(const Operand& operand, const Patch& patch, Visit visit) const {
+  const int64_t across = operand.strides[plan_.major], along = operand.strides[plan_.minor], width = width_;
+  const auto [runs, points, address, dense] = patch;
+  if (points.size() < 8) {
+    for (int64_t point = points.begin; point < points.end; ++point) {
+      for (int64_t run = runs.begin; run < runs.end; ++run)
+        visit(run * width + point, address + run * across + point * along);
+    }
+    return;
+  }
+  for (int64_t run = runs.begin; run < runs.end; ++run) {
+    INGOT_INDEPENDENT
+    for (int64_t point = points.begin; point < points.end; ++point)
+      visit(run * width + point, address + run * across + point * along);
+  }
+}
+
+// Moves the runs of a patch between a tensor and a tile. Returns false if no loop fits them.
+bool Interpreter::move_patch(size_t view, const Patch& patch, uint32_t* tile, bool loads) const {
+  const Operand& operand = plan_.operands[view];
+  const ElementType type = operand.view->type;
+  const int64_t along = operand.strides[plan_.minor], across = operand.strides[plan_.major], size = element_bytes(type);
+  const std::optional<Move> move = loads ? move_from(type, along) : move_to(type, along);
+  int64_t runs = patch.runs.size(), points = patch.points.size();
+  if (points == width_ && across == along * width_) points *= std::exchange(runs, 1);
+  if (move == Move::bytes) points *= 4;
+  if (!move || points < kBlock) return false;
+  std::byte* tensor = tensors_[view] + (patch.address + patch.runs.begin * across + patch.points.begin * along) * size;
+  std::byte* registers = bytes_of(tile + patch.runs.begin * width_ + patch.points.begin);
+  kernels_.move_runs(*move, loads ? Runs{tensor, registers, across * size, 4 * width_, runs, points}
+                                  : Runs{registers, tensor, 4 * width_, across * size, runs, points});
+  return true;
+}
+
+// Loads a whole tile from a tensor that is adjacent across its runs. Returns false if the tensor or the tile isn't so.
+bool Interpreter::load_transposed(size_t view, const Patch& patch, uint32_t* result) {
+  const Operand& operand = plan_.operands[view];
+  const int64_t along = operand.strides[plan_.minor], size = element_bytes(operand.view->type);
+  if (operand.strides[plan_.major] != 1 || height_ < 4 || patch.runs.size() * patch.points.size() != count())
+    return false;
+  const std::byte* first = tensors_[view] + patch.address * size;
+  if (size == 4) {
+    transpose(reinterpret_cast<const uint32_t*>(first), along, result, height_, width_);
+    return true;
+  }
+  const std::optional<Move> move = move_from(operand.view->type, 1);
+  if (!move || height_ < kBlock || count() > FusedPlan::kLongestTile) return false;
+  alignas(64) uint32_t widened[FusedPlan::kLongestTile];
+  kernels_.move_runs(*move, {first, bytes_of(widened), along * size, 4 * height_, width_, height_});
+  transpose(widened, height_, result, height_, width_);
+  return true;
+}
+
+void Interpreter::load_patch(size_t view, const Patch& patch, uint32_t* result) {
+  if (move_patch(view, patch, result, true) || load_transposed(view, patch, result)) return;
+  const Operand& operand = plan_.operands[view];
+  with_storage(operand.view->type, [&]<class Storage>(Storage) {
+    const auto* data = reinterpret_cast<const typename Storage::Type*>(tensors_[view]);
+    for_each_point(operand, patch, [&](int64_t at, int64_t address) { result[at] = Storage::widen(data[address]); });
+  });
+}
+
+void Interpreter::gather(const Value& value, const Patch& patch, uint32_t* result) {
+  const Operand& operand = plan_.operands[value.operand];
+  const View& view = *operand.view;
+  const Value& source = plan_.values[value.sources[0]];
+  const uint32_t* indices = places_[value.sources[0]];  // A negative one is read here as a large one.
+  const int64_t index_step = source.uniform ? 0 : 1, limit = view.index_limit, stride = view.index_stride;
+  if (source.level && view.panel_words == 0 && patch.points.size() >= kBlock) {
+    for (int64_t run = patch.runs.begin; run < patch.runs.end; ++run) {
+      const int64_t index = indices[run * width_ * index_step];
+      in_range_ = in_range_ && index < limit;
+      if (index < limit) {
+        load_patch(value.operand, {{run, run + 1}, patch.points, patch.address + index * stride}, result);
+      } else {
+        std::fill_n(result + run * width_, width_, 0);
+      }
+    }
+    return;
+  }
+  with_storage(view.type, [&]<class Storage>(Storage) {
+    const auto* data = reinterpret_cast<const typename Storage::Type*>(tensors_[value.operand]);
+    const int64_t panel_words = view.panel_words;
+    bool all_inside = true;
+    for_each_point(operand, patch, [&](int64_t at, int64_t column) {
+      const int64_t index = indices[at * index_step];
+      if (index >= limit) [[unlikely]] {
+        all_inside = false;
+        result[at] = 0;
+        return;
+      }
+      result[at] = Storage::widen(
+          data[panel_words == 0 ? column + index * stride : panel_index(index, column, panel_words, 4 / sizeof *data)]);
+    });
+    in_range_ = in_range_ && all_inside;
+  });
+}
+
+void Interpreter::load(size_t id) {
+  const Value& value = plan_.values[id];
+  const Operand& operand = plan_.operands[value.operand];
+  const View& view = *operand.view;
+  Patch patch = patch_of(operand);
+  if (value.steady) {
+    const Held tile{patch.address, height_, width_};
+    if (std::exchange(held_[value.operand], tile) == tile && holders_[value.operand] == id) return;
+    holders_[value.operand] = static_cast<uint8_t>(id);
+    reloaded_ = true;
+  }
+  uint32_t* result = buffer(id);
+  places_[id] = result;
+  if (value.uniform && patch.runs.size() > 0) patch = {{0, 1}, {0, 1}, patch.address};
+
+  bool indexed = value.op == Opcode::load_indexed;
+  if (indexed && plan_.values[value.sources[0]].uniform && view.panel_words == 0 &&
+      *places_[value.sources[0]] < view.index_limit) {
+    patch.address += *places_[value.sources[0]] * view.index_stride;
+    indexed = false;
+  }
+  if (patch.dense && !indexed && value.op != Opcode::coordinate && element_bytes(view.type) == 4) {
+    places_[id] = reinterpret_cast<const uint32_t*>(tensors_[value.operand]) + patch.address;
+    const int64_t next_row = plan_.across_rows ? 2 * count() : operand.strides[plan_.outer_axes - 1];
+    if (next_row != 0 && (ahead_ == pool_ || plan_.across_rows))
+      ahead_ = reinterpret_cast<const uint32_t*>(reinterpret_cast<uintptr_t>(places_[id]) + 4 * next_row);
+    return;
+  }
+
+  // The rest of the last block is zeroed too: what was left there might be slow to compute with.
+  const int size = value.uniform ? 1 : count();
+  const int64_t inside = patch.runs.size() * patch.points.size();
+  if (inside != size) {
+    std::fill_n(result, whole_blocks(size), 0);
+  } else if (size % kBlock != 0) {
+    std::fill_n(result + size - size % kBlock, kBlock, 0);
+  }
+  if (inside == 0) return;
+  if (value.op == Opcode::coordinate) {
+    for_each_point(operand, patch, [&](int64_t at, int64_t address) { result[at] = static_cast<uint32_t>(address); });
+  } else if (indexed) {
+    gather(value, patch, result);
+  } else {
+    load_patch(value.operand, patch, result);
+  }
+  if (value.uniform) std::fill_n(result, kBlock, uint32_t{*result});
+}
+
+void Interpreter::copy(const Value& store) {
+  const uint8_t view = plan_.values[store.sources[0]].operand;
+  const Operand &from = plan_.operands[view], &to = plan_.operands[store.operand];
+  const int64_t size = element_bytes(to.view->type);
+  const Runs runs{tensors_[view] + patch_of(from).address * size,
+                  tensors_[store.operand] + patch_of(to).address * size,
+                  from.strides[plan_.major] * size,
+                  to.strides[plan_.major] * size,
+                  height_,
+                  width_ * size};
+  if (runs.points >= kBlock) return kernels_.move_runs(Move::bytes, runs);
+  for (int64_t run = 0; run < runs.count; ++run)
+    std::memmove(runs.to + run * runs.to_pitch, runs.from + run * runs.from_pitch, runs.points);
+}
+
+void Interpreter::store(const Value& value) {
+  if (value.method == FusedPlan::Method::copy) return copy(value);
+  const uint32_t* source = places_[value.sources[0]];
+  const bool uniform = plan_.values[value.sources[0]].uniform;
+  if (plan_.values[value.sources[0]].stored_by >= 0 && source != buffer(value.sources[0])) return;
+  const Operand& operand = plan_.operands[value.operand];
+  Patch patch = patch_of(operand);
+  if (patch.runs.size() == 0) return;
+  if (operand.strides[plan_.major] == 0) patch.runs.begin = patch.runs.end - 1;  // Every run has the same addresses.
+  if (!uniform && move_patch(value.operand, patch, const_cast<uint32_t*>(source), false)) return;
+  with_storage(operand.view->type, [&]<class Storage>(Storage) {
+    auto* data = reinterpret_cast<typename Storage::Type*>(tensors_[value.operand]);
+    if (uniform)
+      return for_each_point(operand, patch,
+                            [&, same = Storage::narrow(*source)](int64_t, int64_t address) { data[address] = same; });
+    for_each_point(operand, patch, [&](int64_t at, int64_t address) { data[address] = Storage::narrow(source[at]); });
+  });
+}
+
+}  // namespace ingot::kernels::cpu

@@ -1,0 +1,60 @@
+// The loops that ../moves.hpp declares.
+
+// Takes the lanes kFirst, kFirst + kStride and so on, of which those from kLanes on are in the second vector.
+template <int kFirst, int kStride, int... kLane>
+[[gnu::always_inline]] inline Words picked(Words a, Words b, std::integer_sequence<int, kLane...> /*lanes*/) {
+  // The second vector begins one word early, so that nothing after a run's last word is read.
+  return Words{(kFirst + kLane * kStride < kLanes ? a[(kFirst + kLane * kStride) % kLanes]
+                                                  : b[(kFirst + kLane * kStride + 1) % kLanes])...};
+}
+
+template <Move kMove, int kStep>
+[[gnu::always_inline]] inline void move_step(const std::byte* from, std::byte* to, int64_t at) {
+  using Quad = uint32_t __attribute__((vector_size(16)));
+  constexpr std::make_integer_sequence<int, kLanes> kAll;
+  if constexpr (kMove == Move::bytes) {
+    kStep == sizeof(Words) ? store(to + at, load<Words>(from + at)) : store(to + at, load<Quad>(from + at));
+  } else if constexpr (kMove == Move::repeat_word) {
+    store(to + 4 * at, Words{} + load<uint32_t>(from));
+  } else if constexpr (kMove == Move::even_words) {
+    store(to + 4 * at, picked<0, 2>(load<Words>(from + 8 * at), load<Words>(from + 8 * at + 4 * (kLanes - 1)), kAll));
+  } else if constexpr (kMove == Move::reversed_words) {
+    store(to + 4 * at, picked<kLanes - 1, -1>(load<Words>(from - 4 * (at + kLanes - 1)), Words{}, kAll));
+  } else if constexpr (kMove == Move::widen_i8) {
+    store(to + 4 * at, load_bytes(from + at));
+  } else if constexpr (kMove == Move::widen_u8) {
+    store(to + 4 * at, load_bytes(from + at) & 255);
+  } else if constexpr (kMove == Move::widen_f16) {
+    store(to + 4 * at, load_halves(from + 2 * at));
+  } else if constexpr (kMove == Move::narrow_to_bytes) {
+    store_bytes(to + at, load<Ints>(from + 4 * at));
+  } else {
+    store_halves(to + 2 * at, load<Floats>(from + 4 * at));
+  }
+}
+
+// A run's last step overlaps the one before.
+template <Move kMove, int kStep = kLanes>
+void move_in_steps(Runs runs) {
+  for (const int64_t last = runs.points - kStep; runs.count-- > 0;
+       runs.from += runs.from_pitch, runs.to += runs.to_pitch) {
+    for (int64_t at = 0; at < last; at += kStep) move_step<kMove, kStep>(runs.from, runs.to, at);
+    move_step<kMove, kStep>(runs.from, runs.to, last);
+  }
+}
+
+inline void move_runs(Move move, const Runs& runs) {
+  switch (move) {
+    case Move::bytes:
+      return runs.points < 4 * kLanes ? move_in_steps<Move::bytes, 16>(runs)
+                                      : move_in_steps<Move::bytes, 4 * kLanes>(runs);
+    case Move::repeat_word: return move_in_steps<Move::repeat_word>(runs);
+    case Move::even_words: return move_in_steps<Move::even_words>(runs);
+    case Move::reversed_words: return move_in_steps<Move::reversed_words>(runs);
+    case Move::widen_i8: return move_in_steps<Move::widen_i8>(runs);
+    case Move::widen_u8: return move_in_steps<Move::widen_u8>(runs);
+    case Move::widen_f16: return move_in_steps<Move::widen_f16>(runs);
+    case Move::narrow_to_bytes: return move_in_steps<Move::narrow_to_bytes>(runs);
+    case Move::narrow_to_f16: return move_in_steps<Move::narrow_to_f16>(runs);
+  }
+}
