@@ -12,7 +12,7 @@ import numpy as np
 
 from tests.graphs.runner import Array
 
-TYPES = {"float32": 1, "float16": 2, "int32": 6, "int64": 7}
+TYPES = {"float32": 1, "float16": 2, "int8": 4, "uint8": 5, "int32": 6, "int64": 7, "bool": 8}
 PIXEL_FORMATS = ["nv12", "nv21", "i420", "yuyv", "rgb", "bgr"]
 
 
