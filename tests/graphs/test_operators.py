@@ -141,6 +141,14 @@ def test_a_shared_weight_survives_the_folding_of_a_batch_norm(agrees):
     agrees(n, [n.Conv(normal, weights), n.Identity(weights)])
 
 
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+def test_padding_from_the_image_itself_agrees_at_fixed_and_free_sizes(agrees, mode):
+    n = Net()
+    fixed, free = n.input("fixed", 1, 3, 4, 37), n.input("free", 1, 3, "h", 37)
+    outputs = [n.Pad(x, ints(0, 0, 3, 2, 0, 0, 0, 19), mode=mode) for x in (fixed, free)]
+    agrees(n, [*outputs, n.Conv(outputs[0], n.weights(2, 3, 3, 3))], n.samples(h=5))
+
+
 def test_a_pad_is_not_the_padding_of_a_pool(agrees):
     n = Net()
     x = n.Neg(n.Abs(n.input("x", 1, 2, 6, 6)))

@@ -96,6 +96,27 @@ Value padding_source(const Value& x, int axis, const Dim& before, const Dim& aft
   return mode == "wrap" ? turned : minimum(turned, period - turned);
 }
 
+// Pads an axis with slices of itself, which are copied much faster than single elements are gathered. Returns nothing
+// unless the sizes show that the padding is one such slice on each side.
+std::optional<Value> padded_by_slices(const Value& x, int axis, const Dim& before, const Dim& after,
+                                      std::string_view mode) {
+  const Dim length = x.size(axis);
+  if (!before.constant() || !after.constant()) return std::nullopt;
+  const Dim least = mode == "edge" ? 1 : max(before, after) + (mode == "reflect" ? 1 : 0);
+  if (!(length - least).never_negative()) return std::nullopt;
+  const auto margin = [&](const Dim& count, bool leading) {
+    if (mode == "wrap") return x.inner_slice(axis, leading ? length - count : 0, count);
+    if (mode == "reflect") return x.inner_slice(axis, leading ? 1 : length - 1 - count, count).reversed(axis);
+    Shape shape = x.shape();
+    shape[axis] = count;
+    return x.inner_slice(axis, leading ? 0 : length - 1, 1).broadcast(shape);
+  };
+  std::vector<Value> parts = {x};
+  if (before != 0) parts.insert(parts.begin(), margin(before, true));
+  if (after != 0) parts.push_back(margin(after, false));
+  return concatenate(parts, axis);
+}
+
 void import_pad(Call& call) {
   Value x = call.input();
   const std::string mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
@@ -113,7 +134,9 @@ void import_pad(Call& call) {
       continue;
     }
     x = x.inner_slice(axis, cut, padded - before - after);
-    if (before != 0 || after != 0) x = x.take(axis, padding_source(x, axis, before, after, mode));
+    if (before == 0 && after == 0) continue;
+    const std::optional<Value> sliced = padded_by_slices(x, axis, before, after, mode);
+    x = sliced ? *sliced : x.take(axis, padding_source(x, axis, before, after, mode));
   }
   call.give(x);
 }
