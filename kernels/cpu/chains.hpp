@@ -7,8 +7,10 @@
 
 namespace ingot::kernels::cpu {
 
+constexpr bool is_costly(Opcode op) { return op >= Opcode::sqrt && op <= Opcode::atan; }
+
 constexpr bool is_link(Opcode op) {
-  return (op >= Opcode::add && op <= Opcode::minimum) || op == Opcode::add_int || op == Opcode::subtract_int ||
+  return (op >= Opcode::add && op <= Opcode::equal) || op == Opcode::add_int || op == Opcode::subtract_int ||
          op == Opcode::bit_and || op == Opcode::bit_xor || op == Opcode::int_to_float;
 }
 

@@ -6,6 +6,10 @@ namespace ingot::kernels::cpu {
 namespace {
 
 constexpr int64_t kLongestSweep = 2048;
+// With fewer points than this, a tile takes longer to set up than to compute.
+constexpr int64_t kSmallTile = 256;
+// A value that holds one word for each run has room for this many.
+constexpr int64_t kMostRuns = 64;
 // Below this length, the work that each row takes costs more than reading across the rows does.
 constexpr int64_t kShortRow = 40;
 // From this length on, a run is a tile by itself: tensors are then read in place. Across rows, that is
@@ -25,8 +29,13 @@ FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const 
   choose_axes();
   number_values(false);
   choose_loops();
-  swept = choose_sweeps();
-  if (swept || !keep_values_between_phases()) shape_tiles(kLongestTile);
+  const bool can_sweep = choose_sweeps();
+  if (keep_values_between_phases(can_sweep)) {
+    deferred = nullptr;
+  } else {
+    swept = can_sweep;
+    shape_tiles(kLongestTile);
+  }
   for (int id = 0; table_count_ > 0 && id < std::ssize(program.instructions); ++id) {
     if (values[id].method == Method::table) fill_table(id, *kernels);
   }
@@ -70,6 +79,24 @@ void FusedPlan::merge_axes(int outer_rank, std::span<const int64_t> step_extents
   }
 }
 
+void FusedPlan::swap_axes(int a, int b) {
+  std::swap(extents[a], extents[b]);
+  for (Operand& operand : std::span(operands, operand_count)) {
+    for (PerAxis* numbers : {&operand.strides, &operand.begin, &operand.end}) std::swap((*numbers)[a], (*numbers)[b]);
+  }
+}
+
+// If the last two axes would make a small tile, longer ones take their place.
+void FusedPlan::choose_long_axes() {
+  const auto is_small = [&] { return extents[minor] * extents[major] < kSmallTile; };
+  for (int axis = major; axis >= 0 && extents[minor] < 4 && is_small(); --axis) {
+    if (extents[axis] >= kBlock) swap_axes(axis, minor);
+  }
+  for (int axis = major - 1; axis >= 0 && is_small(); --axis) {
+    if (extents[axis] > extents[major]) swap_axes(axis, major);
+  }
+}
+
 // Runs go where the tensors are adjacent.
 void FusedPlan::choose_axes() {
   const std::span all(operands, operand_count);
@@ -82,6 +109,7 @@ void FusedPlan::choose_axes() {
                 (favour_across > 0 && extents[outer_axes - 1] >= 4);
   minor = (across_rows ? outer_axes : axes) - 1;
   major = minor - 1;
+  if (row_length == 1) choose_long_axes();
   width = std::max<int64_t>(extents[minor], 1);
 
   // A reduction across rows takes several of its points in a tile, if the rows are few or its points are adjacent.
@@ -108,12 +136,7 @@ void FusedPlan::choose_squares() {
     for (int axis = across_rows ? 0 : outer_axes; axis < minor && std::abs(operand.strides[minor]) > 1; ++axis) {
       if (operand.strides[axis] != 1 || extents[axis] < 4) continue;
       in_squares_ = true;
-      std::swap(extents[axis], extents[major]);
-      for (Operand& other : all) {
-        for (PerAxis* numbers : {&other.strides, &other.begin, &other.end})
-          std::swap((*numbers)[axis], (*numbers)[major]);
-      }
-      return;
+      return swap_axes(axis, major);
     }
   }
 }
@@ -170,16 +193,23 @@ bool FusedPlan::choose_sweeps() {
 
 // Each element phase of a program computes again what it needs of the earlier ones. If a tile can hold whole rows,
 // their values are still there. Returns whether the plan now uses them, in tiles that have been shaped for that.
-bool FusedPlan::keep_values_between_phases() {
+// Sweeps are faster unless they compute a costly function twice, which `only_costly` asks for.
+bool FusedPlan::keep_values_between_phases(bool only_costly) {
   const auto is_element = [](const Phase& phase) { return phase.level == Level::element; };
   if (std::ranges::count_if(program.phases, is_element) < 2 || row_length > kPoolWords / 2 ||
       (across_rows && !spans_reduced_axis()))
     return false;
+  const auto costly = [&] {
+    return std::count_if(values, values + program.instructions.size(),
+                         [](const Value& value) { return is_costly(value.op) && !value.uniform; });
+  };
+  const auto before = costly();
+  if (only_costly && before < 2) return false;
   const std::pair whole(height, width);
   number_values(true);
   choose_loops();
   shape_tiles(across_rows ? kLongestTile : kPoolWords);
-  if (row_tiles == 1) return true;
+  if (row_tiles == 1 && (!only_costly || costly() < before)) return true;
   std::tie(height, width) = whole;
   number_values(false);
   choose_loops();
@@ -189,11 +219,17 @@ bool FusedPlan::keep_values_between_phases() {
 void FusedPlan::shape_tiles(int64_t longest) {
   const std::span all(values, program.instructions.size());
   const auto has_buffer = [](const Value& value) { return value.needed && value.op != Opcode::store; };
-  const auto is_wide = [&](const Value& value) { return has_buffer(value) && !value.uniform; };
+  const auto is_by_run = [&](const Value& value) {
+    return has_buffer(value) && levels_by_run && value.level && !value.uniform;
+  };
+  const auto is_wide = [&](const Value& value) { return has_buffer(value) && !value.uniform && !is_by_run(value); };
+  const auto count = [&](auto test) { return std::ranges::count_if(all, test); };
   // Each buffer is followed by a block that loops may run into.
-  const int64_t room = (kPoolWords - kBlock * std::ranges::count_if(all, has_buffer)) /
-                       std::max<int64_t>(std::ranges::count_if(all, is_wide), 1);
-  const int64_t tile = swept ? kLongestSweep : std::min(room / kBlock * kBlock, longest);
+  const int64_t wide = std::max<int64_t>(count(is_wide), 1);
+  const int64_t room = (kPoolWords - kBlock * count(has_buffer) - kMostRuns * count(is_by_run)) / wide;
+  if (!in_squares_ && !spans_reduced_axis()) longest = std::max(longest, kPoolWords / 2 / wide);
+  const int64_t tile = swept ? kLongestSweep : std::min(room, longest) / kBlock * kBlock;
+  if (count(is_by_run) > 0) height = std::min(height, kMostRuns);
   const int64_t side = height < kShortRow ? height : 2 * kBlock;
   if (in_squares_) width = std::min(width, std::max<int64_t>(tile / side / kBlock, 1) * kBlock);
   if (width > tile)
@@ -208,7 +244,9 @@ void FusedPlan::shape_tiles(int64_t longest) {
   int next = 0;
   for (Value& value : all) {
     value.buffer = has_buffer(value) ? next : 0;
-    next += static_cast<int>((has_buffer(value) ? kBlock : 0) + (is_wide(value) ? words : 0));
+    next += static_cast<int>((has_buffer(value) ? kBlock : 0) + (is_wide(value)     ? words
+                                                                 : is_by_run(value) ? kMostRuns
+                                                                                    : 0));
   }
 }
 

@@ -22,8 +22,9 @@ struct FusedPlan {
     bool is_level(int axis) const { return strides[axis] == 0 && end[axis] == INT64_MAX; }
   };
 
-  // A pure value comes from a formula, a chain or a table. A store may copy from another tensor.
-  enum class Method : uint8_t { formula, chain, table, copy };
+  // A pure value comes from a formula, a chain or a table. A store may copy from another tensor, or write both
+  // halves of an i64.
+  enum class Method : uint8_t { formula, chain, table, copy, pairs };
 
   // One instruction's result.
   struct Value {
@@ -87,6 +88,9 @@ struct FusedPlan {
   Link links[kMaxInstructions + 1];
   uint32_t tables[kMaxTables][kTableEntries];
 
+  // If only gathers read the level values, those hold one word for each run.
+  bool levels_by_run = false;
+
   // If every phase with a wide value is a sweep, tiles are long, and registers hold only the points that it leaves
   // over.
   bool swept = false;
@@ -98,10 +102,12 @@ struct FusedPlan {
   void merge_axes(int outer_rank, std::span<const int64_t> step_extents);
   void add_axis(int64_t extent, int from);
   void choose_axes();
+  void swap_axes(int a, int b);
+  void choose_long_axes();
   void choose_squares();
   bool match(const Sweep& sweep, bool halves, int sink, SweptPhase& phase) const;
   bool choose_sweeps();
-  bool keep_values_between_phases();
+  bool keep_values_between_phases(bool only_costly);
   void shape_tiles(int64_t longest);
 
   // These are in fused_values.cpp.
@@ -111,6 +117,7 @@ struct FusedPlan {
   uint8_t first_equal(uint8_t id) const;
   void describe(uint8_t id);
   void number_values(bool share);
+  bool can_join(const Value& value, const Value& other) const;
   bool can_fold(int id, int reader) const;
   bool is_worth_a_table(const Value& value) const;
   size_t find_formula(int root, Sources& bound) const;
@@ -119,6 +126,9 @@ struct FusedPlan {
   bool choose_chain(int root);
   void choose_loop(int id);
   bool is_plain_copy(const Value& store) const;
+  bool is_pair(const Value& low, const Value& high) const;
+  void choose_store(int id);
+  bool can_keep_levels_by_run() const;
   void choose_loops();
   void fill_table(int last, const KernelSet& kernels);
 

@@ -9,8 +9,6 @@ constexpr int kTableCost = 20;
 // Filling a table takes about as long as computing this many points.
 constexpr int64_t kWorthTables = 2048;
 
-bool is_costly(Opcode op) { return op >= Opcode::sqrt && op <= Opcode::atan; }
-
 std::span<const Formula::Term> terms_of(size_t formula) {
   return std::span(kFormulas[formula].terms).first(kFormulas[formula].terms[0].length);
 }
@@ -66,7 +64,8 @@ void FusedPlan::describe(uint8_t id) {
   value.uniform = operand == nullptr || operand->uniform;
   value.level = operand == nullptr || operand->is_level(minor);
   value.fixed = pure || value.op == Opcode::constant;
-  value.steady = pure || (is_load && height > 1 && !operand->guarded && (value.level || operand->is_level(major)));
+  value.steady = pure || ((is_load || value.op == Opcode::coordinate) && height > 1 && !operand->guarded &&
+                          (value.level || operand->is_level(major)));
   bool one_code = pure;
   for (const uint8_t from : std::span(value.sources, value.source_count)) {
     Value& source = values[from];
@@ -82,7 +81,7 @@ void FusedPlan::describe(uint8_t id) {
   }
   if (is_reduction(value.op)) value.uniform = value.level = !across_rows;
   value.steady = value.steady && !value.uniform;
-  value.cost = std::min(value.cost + (is_costly(value.op) ? kTableCost / 2 : 1), kTableCost);
+  value.cost = std::min(value.cost + (is_costly(value.op) ? kTableCost * 3 / 4 : 1), kTableCost);
   if (one_code) return;
   const bool is_byte =
       is_load ? element_bytes(operand->view->type) == 1 : constant_operand(value, Opcode::bit_and) == 255U;
@@ -120,11 +119,17 @@ void FusedPlan::number_values(bool share) {
   });
 }
 
-// A value is folded into its reader's loop only if no other instruction wants it, and it changes as often.
+// Returns whether a value may be computed in another's loop, which it must change as often as.
+bool FusedPlan::can_join(const Value& value, const Value& other) const {
+  return value.phase == other.phase && value.uniform == other.uniform && value.steady == other.steady &&
+         !is_worth_a_table(value);
+}
+
+// A value is folded into its reader's loop only if no other instruction wants it.
 bool FusedPlan::can_fold(int id, int reader) const {
-  const Value &own = values[id], &next = values[reader];
-  return own.phase == next.phase && own.uniform == next.uniform && own.steady == next.steady &&
-         !is_worth_a_table(own) && own.reads == std::count(next.operands, next.operands + registers_read(next.op), id);
+  const Value& next = values[reader];
+  return can_join(values[id], next) &&
+         values[id].reads == std::count(next.operands, next.operands + registers_read(next.op), id);
 }
 
 bool FusedPlan::is_worth_a_table(const Value& value) const {
@@ -176,7 +181,7 @@ int FusedPlan::match_link(int id, Link& link) const {
   if (!is_link(value.op)) return -1;
   uint8_t running = value.operands[0], other = value.operands[value.op == Opcode::int_to_float ? 0 : 1];
   const auto continues = [&](uint8_t from) { return is_pure(values[from].op) && can_fold(from, id); };
-  if ((value.op == Opcode::add || value.op == Opcode::multiply) &&
+  if ((value.op == Opcode::add || value.op == Opcode::multiply || value.op == Opcode::equal) &&
       (values[running].uniform || (!continues(running) && continues(other))))
     std::swap(running, other);
   link = {value.op, other, static_cast<uint8_t>(values[other].uniform ? 0 : 1)};
@@ -196,14 +201,16 @@ bool FusedPlan::choose_chain(int root) {
     const int from = match_link(head, *end);
     // A formula around a costly function hides its cheap instructions behind that.
     if (from < 0 || operations(find_formula(head, bound), is_costly) > 0) break;
-    const bool reads_twice = is_link(end->op) && end->op != Opcode::int_to_float && end->operand == from;
-    const bool continues = !reads_twice && values[from].reads == 1 && can_fold(from, head);
+    const bool continues = values[from].reads == 1 && can_join(values[from], value);
     ++end;
     head = from;
     if (!continues) break;
   }
-  const bool quantizes = std::any_of(first, end, [](const Link& link) { return link.op == Opcode::float_to_low; });
-  if (!quantizes && end - first <= operations(value.formula, is_pure)) return false;
+  // A chain also has the quicker code for these.
+  const bool compares = std::any_of(first, end, [](const Link& link) {
+    return link.op == Opcode::float_to_low || (link.op >= Opcode::maximum && link.op <= Opcode::equal);
+  });
+  if (end - first + (compares ? 1 : 0) <= operations(value.formula, is_pure)) return false;
   std::reverse(first, end);
   for (Link& link : std::span(first, end)) {
     if (link.op == Opcode::float_to_low || link.op == Opcode::int_to_float) link.operand = static_cast<uint8_t>(head);
@@ -247,6 +254,47 @@ bool FusedPlan::is_plain_copy(const Value& store) const {
          element_bytes(to.view->type) != 2 && width * element_bytes(to.view->type) >= kBlock;
 }
 
+// Returns whether two stores write the halves of adjacent i64 values.
+bool FusedPlan::is_pair(const Value& low, const Value& high) const {
+  if (low.op != Opcode::store || low.phase != high.phase) return false;
+  const Operand &first = operands[low.operand], &second = operands[high.operand];
+  const auto is_half = [&](const Value& store, const Operand& to) {
+    return to.view->type == ElementType::i32 && to.strides[minor] == 2 && !to.guarded && !to.view->empty &&
+           !values[store.sources[0]].uniform;
+  };
+  return is_half(low, first) && is_half(high, second) && first.view->tensor == second.view->tensor &&
+         first.view->offset + 1 == second.view->offset && first.view->strides == second.view->strides;
+}
+
+void FusedPlan::choose_store(int id) {
+  Value &store = values[id], &source = values[store.sources[0]];
+  if (is_plain_copy(store)) {
+    store.method = Method::copy;
+    store.source_count = 0;
+  } else if (id > 0 && is_pair(values[id - 1], store)) {
+    store.method = Method::pairs;
+    store.sources[store.source_count++] = values[id - 1].sources[0];
+    values[id - 1].op = Opcode::invalid;
+  } else if (!is_reduction(source.op) && !source.uniform && !source.steady && source.reads == 1 &&
+             source.phase == store.phase && element_bytes(operands[store.operand].view->type) == 4) {
+    source.stored_by = static_cast<int8_t>(id);
+  }
+}
+
+bool FusedPlan::can_keep_levels_by_run() const {
+  return height > 1 && std::all_of(values, values + program.instructions.size(), [&](const Value& value) {
+           if (!value.needed) return true;
+           const bool stores = value.op == Opcode::store,
+                      in_panels = uses_view(value.op) && operands[value.operand].view->panel_words != 0;
+           if (is_reduction(value.op) || in_panels || (stores && value.level)) return false;
+           const auto is_by_run = [&](uint8_t id) { return values[id].level && !values[id].uniform; };
+           return value.level || value.op == Opcode::load_indexed ||
+                  (std::none_of(value.sources, value.sources + value.source_count, is_by_run) &&
+                   std::none_of(links + value.first_link, links + value.first_link + value.link_count,
+                                [&](const Link& link) { return is_by_run(link.operand); }));
+         });
+}
+
 void FusedPlan::choose_loops() {
   link_count_ = table_count_ = 0;
   const auto count = static_cast<int>(program.instructions.size());
@@ -257,15 +305,10 @@ void FusedPlan::choose_loops() {
     next_to_run[id] = value.needed && value.op != Opcode::constant ? id : next_to_run[id + 1];
     if (!value.needed) continue;
     if (is_pure(value.op)) choose_loop(id);
-    if (value.op == Opcode::store && is_plain_copy(value)) {
-      value.method = Method::copy;
-      continue;
-    }
+    if (value.op == Opcode::store) choose_store(id);
     for (const uint8_t source : std::span(value.sources, value.source_count)) values[source].needed = true;
-    if (Value& source = values[value.sources[0]]; value.op == Opcode::store && is_pure(source.op) && !source.uniform &&
-                                                  !source.steady && source.reads == 1 && source.phase == value.phase)
-      source.stored_by = static_cast<int8_t>(id);
   }
+  levels_by_run = can_keep_levels_by_run();
 }
 
 // Runs the instructions that lead from a code to a value, on every code.

@@ -5,23 +5,45 @@
 namespace ingot::kernels::cpu {
 namespace {
 
-void resample_point(const ResampleStep& step, int64_t outer, int64_t point) {
-  const int64_t entry = outer * step.table_stride + point * step.taps, inner = step.inner;
-  const float* input = step.input.as<float>() + outer * step.length * inner;
-  float* __restrict sums = step.output.as<float>() + (outer * step.points + point) * inner;
-  bool begun = false;
-  for (int64_t tap = entry; tap < entry + step.taps; ++tap) {
-    const int64_t index = step.indices.as<uint32_t>()[tap];
-    if (index >= step.length) continue;
-    const float weight = step.weights.as<float>()[tap];
-    const float* __restrict line = input + index * inner;
-    if (std::exchange(begun, true)) {
-      for (int64_t i = 0; i < inner; ++i) sums[i] += weight * line[i];
-    } else {
-      for (int64_t i = 0; i < inner; ++i) sums[i] = weight * line[i];
+using Quad = float __attribute__((vector_size(16)));
+
+// Sums the taps of `kCount` adjacent channels, in registers.
+template <int kCount>
+[[gnu::always_inline]] inline void resample_channels(const ResampleStep& step, const uint32_t* indices,
+                                                     const float* weights, const float* input, float* output) {
+  using Part = std::conditional_t<kCount % 4 == 0, Quad, float>;
+  constexpr int kParts = kCount % 4 == 0 ? kCount / 4 : kCount;
+  Part sums[kParts];
+  for (Part& sum : sums) sum = -Part{};  // Adding to this changes no number, not even a zero's sign.
+  bool any = false;
+  for (int64_t tap = 0; tap < step.taps; ++tap) {
+    if (indices[tap] >= step.length) continue;
+    any = true;
+    const float* line = input + indices[tap] * step.inner;
+    const float weight = weights[tap];
+    for (int i = 0; i < kParts; ++i) {
+      Part values;
+      std::memcpy(&values, line + i * (kCount / kParts), sizeof values);
+      sums[i] += weight * values;
     }
   }
-  if (!begun) std::fill_n(sums, inner, 0.0F);
+  for (int i = 0; i < kParts; ++i) {
+    const Part sum = any ? sums[i] : Part{};
+    std::memcpy(output + i * (kCount / kParts), &sum, sizeof sum);
+  }
+}
+
+void resample_point(const ResampleStep& step, int64_t outer, int64_t point) {
+  const int64_t entry = outer * step.table_stride + point * step.taps, inner = step.inner;
+  const uint32_t* indices = step.indices.as<uint32_t>() + entry;
+  const float *weights = step.weights.as<float>() + entry,
+              *input = step.input.as<float>() + outer * step.length * inner;
+  float* output = step.output.as<float>() + (outer * step.points + point) * inner;
+  int64_t at = 0;
+  for (; at + 16 <= inner; at += 16) resample_channels<16>(step, indices, weights, input + at, output + at);
+  for (; at + 4 <= inner; at += 4) resample_channels<4>(step, indices, weights, input + at, output + at);
+  if (at + 3 == inner) return resample_channels<3>(step, indices, weights, input + at, output + at);
+  for (; at < inner; ++at) resample_channels<1>(step, indices, weights, input + at, output + at);
 }
 
 void update_integers(const ScatterStep& step, uint32_t* to, const uint32_t* values) {

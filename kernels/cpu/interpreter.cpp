@@ -5,8 +5,6 @@
 namespace ingot::kernels::cpu {
 namespace {
 
-constexpr size_t kAdd = formula_of(Opcode::add), kMaximum = formula_of(Opcode::maximum);
-
 void look_up(const uint32_t* __restrict table, const uint32_t* codes, uint32_t* result, int count) {
   for (int first = 0; first < count; first += kBlock) {
     INGOT_UNROLL
@@ -42,8 +40,10 @@ void Interpreter::place(int64_t index, int first_axis, int end_axis) {
     const int64_t extent = plan_.extents[axis];
     if (index * size < extent) {
       at_[axis] = std::exchange(index, 0) * size;
+    } else if (size >= extent) {
+      at_[axis] = 0;
     } else {
-      const int64_t pieces = std::max<int64_t>(ceil_div(extent, size), 1);
+      const int64_t pieces = size == 1 ? extent : ceil_div(extent, size);
       at_[axis] = index % pieces * size;
       index /= pieces;
     }
@@ -106,7 +106,13 @@ void Interpreter::execute(size_t first, size_t end) {
   const bool sweeping = plan_.swept && width_ >= kSweepStep;
   for (size_t id = plan_.next_to_run[first]; id < end; id = plan_.next_to_run[id + 1]) {
     const Value& value = plan_.values[id];
-    if (!sweeping || (value.uniform && !is_reduction(value.op))) execute(id);
+    if (plan_.levels_by_run && value.level && !value.uniform) {
+      const int64_t width = std::exchange(width_, 1);
+      execute(id);
+      width_ = width;
+    } else if (!sweeping || (value.uniform && !is_reduction(value.op))) {
+      execute(id);
+    }
   }
   if (sweeping && first < end) sweep(plan_.swept_phases[plan_.values[first].phase], first, end);
 }
@@ -187,44 +193,47 @@ float Interpreter::run_beside_deferred(const SweepCall& reduction) {
   return part;
 }
 
+// Returns where a value goes: straight into the tensor that stores it if it can, and otherwise into its buffer.
+uint32_t* Interpreter::destination(size_t id) {
+  const Value& value = plan_.values[id];
+  if (value.stored_by < 0) return buffer(id);
+  const uint8_t view = plan_.values[value.stored_by].operand;
+  const Patch patch = patch_of(plan_.operands[view]);
+  return patch.dense ? reinterpret_cast<uint32_t*>(tensors_[view]) + patch.address : buffer(id);
+}
+
 void Interpreter::compute(size_t id) {
   const Value& value = plan_.values[id];
-  LoopCall call{.result = buffer(id), .count = value.uniform ? kBlock : whole_blocks(count()), .ahead = ahead_};
+  uint32_t* const result = destination(id);
+  const uint32_t* const first = places_[value.sources[0]];
+  const int points = value.uniform ? kBlock : whole_blocks(count());
+  const bool apart = result == buffer(id);
+  const bool streaming = streaming_ && !apart && reinterpret_cast<uintptr_t>(result) % (4 * kBlock) == 0;
+  places_[id] = result;
+  if (value.method == FusedPlan::Method::table) return look_up(plan_.tables[value.table], first, result, points);
+  if (value.method == FusedPlan::Method::chain) {
+    const std::span links(plan_.links + value.first_link, value.link_count);
+    return kernels_.run_chain({links, places_, first, result, points, ahead_, streaming, apart});
+  }
+  LoopCall call;  // Clearing the sources that the formula lacks would take longer than many a loop.
   for (int i = 0; i < value.source_count; ++i) {
     call.sources[i] = places_[value.sources[i]];
     call.steps[i] = plan_.values[value.sources[i]].uniform ? 0 : 1;
   }
-  if (value.stored_by >= 0) {
-    const uint8_t view = plan_.values[value.stored_by].operand;
-    const Patch patch = patch_of(plan_.operands[view]);
-    if (patch.dense && element_bytes(plan_.operands[view].view->type) == 4) {
-      call.result = reinterpret_cast<uint32_t*>(tensors_[view]) + patch.address;
-      call.streaming = streaming_ && reinterpret_cast<uintptr_t>(call.result) % (4 * kBlock) == 0;
-    }
-  }
-  places_[id] = call.result;
-  if (value.method == FusedPlan::Method::chain) {
-    kernels_.run_chain({{plan_.links + value.first_link, value.link_count},
-                        places_,
-                        call.sources[0],
-                        call.result,
-                        call.count,
-                        ahead_,
-                        call.streaming,
-                        call.result == buffer(id)});
-  } else if (value.method == FusedPlan::Method::table) {
-    look_up(plan_.tables[value.table], call.sources[0], call.result, call.count);
-  } else {
-    kernels_.loops[value.formula](call);
-  }
+  call.result = result;
+  call.count = points;
+  call.ahead = ahead_;
+  call.streaming = streaming;
+  kernels_.loops[value.formula](call);
 }
 
 // Adds to the first `count` partial results of a reduction across rows, and leaves the others as they are.
 void Interpreter::combine(size_t id, const uint32_t* source, int64_t step, int count) {
   uint32_t *totals = buffer(id), kept[kBlock];
   std::copy_n(totals + count, kBlock, kept);
-  kernels_.loops[plan_.values[id].op == Opcode::reduce_sum ? kAdd : kMaximum](
-      {{source, totals}, {step, 1}, totals, whole_blocks(count), pool_});
+  const Link link{plan_.values[id].op == Opcode::reduce_sum ? Opcode::add : Opcode::maximum, 0,
+                  static_cast<uint8_t>(step)};
+  kernels_.run_chain({{&link, 1}, &source, totals, totals, whole_blocks(count), pool_, false, false});
   if (count % kBlock != 0) std::copy_n(kept, kBlock, totals + count);
 }
 

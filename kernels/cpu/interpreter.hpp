@@ -46,6 +46,7 @@ class Interpreter {
   void sweep(const FusedPlan::SweptPhase& phase, size_t first, size_t end);
   void defer(const SweepCall& call);
   float run_beside_deferred(const SweepCall& reduction);
+  uint32_t* destination(size_t id);
   void compute(size_t id);
   void accumulate(size_t id, double part);
   void combine(size_t id, const uint32_t* source, int64_t step, int count);
@@ -57,8 +58,11 @@ class Interpreter {
   bool load_transposed(size_t view, const Patch& patch, uint32_t* result);
   void load_patch(size_t view, const Patch& patch, uint32_t* result);
   void gather(const Value& value, const Patch& patch, uint32_t* result);
+  void count_along(const Operand& operand, const Patch& patch, uint32_t* result) const;
+  uint32_t load_one(size_t view, int64_t address) const;
   void load(size_t id);
   void copy(const Value& store);
+  void store_pairs(const Value& store);
   void store(const Value& value);
   Patch patch_of(const Operand& operand) const;
   template <class Visit>

@@ -139,7 +139,7 @@ struct KernelSet {
 
   const Loop* loops;                                              // for each of kFormulas
   const SweepLoops* sweeps;                                       // for each of sweeps::kAll: on f32, then on f16
-  float (*reduce)(Opcode op, const uint32_t* values, int count);  // any count
+  float (*reduce)(Opcode op, const uint32_t* values, int count);  // It reads whole blocks.
   void (*move_runs)(Move move, const Runs& runs);
   void (*run_chain)(const ChainCall& call);
 };

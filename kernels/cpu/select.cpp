@@ -47,13 +47,21 @@ void take_top(Keys keys, int64_t length, std::span<int32_t> best) {
   std::sort_heap(best.begin(), best.end(), before);
 }
 
-template <class Value, class Total>
-void scan_row(const ScanStep& step, int64_t row) {
-  const Value* values = step.input.as<Value>() + row * step.length;
-  Value* totals = step.output.as<Value>() + row * step.length;
-  Total total = step.multiply ? 1 : 0;
-  for (int64_t i = 0; i < step.length; ++i)
-    totals[i] = static_cast<Value>(total = step.multiply ? total * values[i] : total + values[i]);
+// Each total waits for the one before, so several rows go side by side.
+template <class Value, class Total, int kRows>
+void scan_together(const ScanStep& step, int64_t row) {
+  const int64_t length = step.length;
+  const Value* values = step.input.as<Value>() + row * length;
+  Value* results = step.output.as<Value>() + row * length;
+  const bool multiply = step.multiply;
+  Total totals[kRows];
+  std::fill_n(totals, kRows, multiply ? 1 : 0);
+  for (int64_t i = 0; i < length; ++i) {
+    for (int r = 0; r < kRows; ++r) {
+      const Value value = values[r * length + i];
+      results[r * length + i] = static_cast<Value>(totals[r] = multiply ? totals[r] * value : totals[r] + value);
+    }
+  }
 }
 
 void suppress(const SuppressStep& step, int64_t list, int32_t* candidates) {
@@ -100,10 +108,12 @@ int64_t scratch_bytes(const ScanStep& /*step*/) { return 0; }
 
 bool run(const ScanStep& step, const Machine& machine) {
   machine.share(step.length == 0 ? 0 : step.rows, 1, step.length, [&](Range rows) {
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      if (step.type == ElementType::f32) scan_row<float, double>(step, row);
-      if (step.type == ElementType::i32) scan_row<uint32_t, uint32_t>(step, row);
-      if (step.type == ElementType::i64) scan_row<uint64_t, uint64_t>(step, row);
+    int64_t row = rows.begin;
+    for (; step.type == ElementType::f32 && row + 4 <= rows.end; row += 4) scan_together<float, double, 4>(step, row);
+    for (; row < rows.end; ++row) {
+      if (step.type == ElementType::f32) scan_together<float, double, 1>(step, row);
+      if (step.type == ElementType::i32) scan_together<uint32_t, uint32_t, 1>(step, row);
+      if (step.type == ElementType::i64) scan_together<uint64_t, uint64_t, 1>(step, row);
     }
   });
   return true;

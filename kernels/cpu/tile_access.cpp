@@ -32,24 +32,29 @@ void with_storage(ElementType type, Visit visit) {
   }
 }
 
-using Quad = uint32_t __attribute__((vector_size(16)));
+using FourWords = uint32_t __attribute__((vector_size(16)));
 
-// Writes to[run * points + point] = from[point * pitch + run], for at least four runs, in squares of four. With fewer
-// than four points it writes up to three words too many.
+// Writes to[run * points + point] = from[point * pitch + run], for at least four runs, in squares of four.
 void transpose(const uint32_t* from, int64_t pitch, uint32_t* to, int64_t runs, int64_t points) {
-  const auto low = [](Quad a, Quad b) { return Quad{a[0], b[0], a[1], b[1]}; };
-  const auto high = [](Quad a, Quad b) { return Quad{a[2], b[2], a[3], b[3]}; };
+  const auto low = [](FourWords a, FourWords b) { return FourWords{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](FourWords a, FourWords b) { return FourWords{a[2], b[2], a[3], b[3]}; };
   for (int64_t next_point = 0; next_point < points; next_point += 4) {
     const int64_t point = std::max<int64_t>(std::min(next_point, points - 4), 0);
     const uint32_t* lines[4];
     for (int i = 0; i < 4; ++i) lines[i] = from + std::min(point + i, points - 1) * pitch;
     for (int64_t next_run = 0; next_run < runs; next_run += 4) {
       const int64_t run = std::min(next_run, runs - 4);
-      Quad in[4];
-      for (int i = 0; i < 4; ++i) std::memcpy(&in[i], lines[i] + run, sizeof(Quad));
-      const Quad a = low(in[0], in[2]), b = low(in[1], in[3]), c = high(in[0], in[2]), d = high(in[1], in[3]);
-      const Quad out[] = {low(a, b), high(a, b), low(c, d), high(c, d)};
-      for (int i = 0; i < 4; ++i) std::memcpy(to + (run + i) * points + point, &out[i], sizeof(Quad));
+      FourWords in[4];
+      for (int i = 0; i < 4; ++i) std::memcpy(&in[i], lines[i] + run, sizeof(FourWords));
+      const FourWords a = low(in[0], in[2]), b = low(in[1], in[3]), c = high(in[0], in[2]), d = high(in[1], in[3]);
+      const FourWords out[] = {low(a, b), high(a, b), low(c, d), high(c, d)};
+      if (points >= 4 || run + 8 <= runs) {  // What a narrow square writes too much, the next one overwrites.
+        for (int i = 0; i < 4; ++i) std::memcpy(to + (run + i) * points + point, &out[i], sizeof(FourWords));
+      } else {
+        for (int64_t i = 0; i < points; ++i) {
+          for (int64_t j = run; j < run + 4; ++j) to[j * points + i] = from[i * pitch + j];
+        }
+      }
     }
   }
 }
@@ -167,14 +172,20 @@ void Interpreter::gather(const Value& value, const Patch& patch, uint32_t* resul
   const Value& source = plan_.values[value.sources[0]];
   const uint32_t* indices = places_[value.sources[0]];  // A negative one is read here as a large one.
   const int64_t index_step = source.uniform ? 0 : 1, limit = view.index_limit, stride = view.index_stride;
-  if (source.level && view.panel_words == 0 && patch.points.size() >= kBlock) {
+  if (source.level && !value.level && view.panel_words == 0) {
+    const int64_t pitch = plan_.levels_by_run ? 1 : width_, across = operand.strides[plan_.major];
+    const int64_t bytes = 4 * patch.points.size();
+    const bool copies = move_from(view.type, operand.strides[plan_.minor]) == Move::bytes && bytes >= kBlock;
     for (int64_t run = patch.runs.begin; run < patch.runs.end; ++run) {
-      const int64_t index = indices[run * width_ * index_step];
-      in_range_ = in_range_ && index < limit;
-      if (index < limit) {
-        load_patch(value.operand, {{run, run + 1}, patch.points, patch.address + index * stride}, result);
-      } else {
+      const int64_t index = indices[run * pitch * index_step];
+      if (index >= limit) {
+        in_range_ = false;
         std::fill_n(result + run * width_, width_, 0);
+      } else if (const int64_t address = patch.address + index * stride; copies) {
+        kernels_.move_runs(Move::bytes, {tensors_[value.operand] + 4 * (address + run * across + patch.points.begin),
+                                         bytes_of(result + run * width_ + patch.points.begin), 0, 0, 1, bytes});
+      } else {
+        load_patch(value.operand, {{run, run + 1}, patch.points, address}, result);
       }
     }
     return;
@@ -197,6 +208,24 @@ void Interpreter::gather(const Value& value, const Patch& patch, uint32_t* resul
   });
 }
 
+// Gives each point its address.
+void Interpreter::count_along(const Operand& operand, const Patch& patch, uint32_t* result) const {
+  const int64_t along = operand.strides[plan_.minor], first = patch.points.begin, points = patch.points.size();
+  for (int64_t run = patch.runs.begin; run < patch.runs.end; ++run) {
+    auto address = static_cast<uint32_t>(patch.address + run * operand.strides[plan_.major] + first * along);
+    for (uint32_t& word : std::span(result + run * width_ + first, points))
+      word = std::exchange(address, address + static_cast<uint32_t>(along));
+  }
+}
+
+uint32_t Interpreter::load_one(size_t view, int64_t address) const {
+  uint32_t word = 0;
+  with_storage(plan_.operands[view].view->type, [&]<class Storage>(Storage) {
+    word = Storage::widen(reinterpret_cast<const typename Storage::Type*>(tensors_[view])[address]);
+  });
+  return word;
+}
+
 void Interpreter::load(size_t id) {
   const Value& value = plan_.values[id];
   const Operand& operand = plan_.operands[value.operand];
@@ -210,7 +239,10 @@ void Interpreter::load(size_t id) {
   }
   uint32_t* result = buffer(id);
   places_[id] = result;
-  if (value.uniform && patch.runs.size() > 0) patch = {{0, 1}, {0, 1}, patch.address};
+  if (value.uniform && patch.runs.size() > 0) {
+    if (value.op == Opcode::load) return void(std::fill_n(result, kBlock, load_one(value.operand, patch.address)));
+    patch = {{0, 1}, {0, 1}, patch.address};
+  }
 
   bool indexed = value.op == Opcode::load_indexed;
   if (indexed && plan_.values[value.sources[0]].uniform && view.panel_words == 0 &&
@@ -226,6 +258,7 @@ void Interpreter::load(size_t id) {
     return;
   }
 
+  places_[id] = result = destination(id);
   // The rest of the last block is zeroed too: what was left there might be slow to compute with.
   const int size = value.uniform ? 1 : count();
   const int64_t inside = patch.runs.size() * patch.points.size();
@@ -236,7 +269,7 @@ void Interpreter::load(size_t id) {
   }
   if (inside == 0) return;
   if (value.op == Opcode::coordinate) {
-    for_each_point(operand, patch, [&](int64_t at, int64_t address) { result[at] = static_cast<uint32_t>(address); });
+    count_along(operand, patch, result);
   } else if (indexed) {
     gather(value, patch, result);
   } else {
@@ -260,11 +293,29 @@ void Interpreter::copy(const Value& store) {
     std::memmove(runs.to + run * runs.to_pitch, runs.from + run * runs.from_pitch, runs.points);
 }
 
+// The store before this one has left its words, which are the low halves, to be written with these.
+void Interpreter::store_pairs(const Value& store) {
+  const Operand& operand = plan_.operands[store.operand];
+  uint32_t* const first = reinterpret_cast<uint32_t*>(tensors_[store.operand]) + patch_of(operand).address - 1;
+  for (int64_t run = 0, width = width_; run < height_; ++run) {
+    const uint32_t *high = places_[store.sources[0]] + run * width, *low = places_[store.sources[1]] + run * width;
+    uint32_t* to = first + run * operand.strides[plan_.major];
+    INGOT_INDEPENDENT
+    for (int64_t i = 0; i < width; ++i) {
+      to[2 * i] = low[i];
+      to[2 * i + 1] = high[i];
+    }
+  }
+}
+
 void Interpreter::store(const Value& value) {
+  if (value.method == FusedPlan::Method::pairs) return store_pairs(value);
   if (value.method == FusedPlan::Method::copy) return copy(value);
   const uint32_t* source = places_[value.sources[0]];
   const bool uniform = plan_.values[value.sources[0]].uniform;
-  if (plan_.values[value.sources[0]].stored_by >= 0 && source != buffer(value.sources[0])) return;
+  if (plan_.values[value.sources[0]].stored_by >= 0 && source != buffer(value.sources[0]) &&
+      source == destination(value.sources[0]))
+    return;
   const Operand& operand = plan_.operands[value.operand];
   Patch patch = patch_of(operand);
   if (patch.runs.size() == 0) return;

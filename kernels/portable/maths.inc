@@ -24,10 +24,16 @@ INGOT_FUNCTION float exp_in_range(float x) {
   return series * as_float(as_uint(lifted) << 23);  // twice the series, as 2^128 is not a float
 }
 
-// Clamps x, even a NaN, between a negative and a positive number. Working on the bits takes only two instructions.
+// Clamps x, even a NaN, between a negative and a positive number. Working on the bits takes only two instructions,
+// which GCC finds only if it is given named values to choose between.
 INGOT_FUNCTION float kept_between(float x, float low, float high) {
-  uint raised = as_uint(x) < as_uint(low) ? as_uint(x) : as_uint(low);
-  return as_float(uint(int(raised) < int(as_uint(high)) ? int(raised) : int(as_uint(high))));
+  uint bits = as_uint(x);
+  uint low_bits = as_uint(low);
+  int high_bits = int(as_uint(high));
+  uint raised = bits < low_bits ? bits : low_bits;
+  int signed_bits = int(raised);
+  int lowered = signed_bits < high_bits ? signed_bits : high_bits;
+  return as_float(uint(lowered));
 }
 
 INGOT_FUNCTION float exponential(float x) {
@@ -156,6 +162,18 @@ INGOT_FUNCTION uint bits_of_turn(uint first) {
   return (word_of_turn(first / 32u) << (first % 32u)) | ((word_of_turn(first / 32u + 1u) >> 1) >> (31u - first % 32u));
 }
 
+// Returns sin(r + quadrant * pi / 2) for |r| up to pi / 4.
+INGOT_FUNCTION float sine_in_quadrant(float r, uint quadrant) {
+  bool even = (quadrant & 1u) == 0u;
+  float z = r * r;
+  float series = multiply_add(z, even ? 0.0f : -1.0f / 3628800.0f, even ? 1.0f / 362880.0f : 1.0f / 40320.0f);
+  series = multiply_add(series, z, even ? -1.0f / 5040.0f : -1.0f / 720.0f);
+  series = multiply_add(series, z, even ? 1.0f / 120.0f : 1.0f / 24.0f);
+  series = multiply_add(series, z, even ? -1.0f / 6.0f : -0.5f);
+  series = multiply_add(series, z, 1.0f) * (even ? r : 1.0f);
+  return as_float(as_uint(series) ^ ((quadrant & 2u) << 30));
+}
+
 // Returns sin(|x| + quarters * pi / 2). The argument is reduced in 64-bit fixed point, so the result is as accurate at
 // 1e30 as at 1.
 INGOT_FUNCTION float sine_after(float x, uint quarters) {
@@ -170,14 +188,7 @@ INGOT_FUNCTION float sine_after(float x, uint quarters) {
   float rest = multiply_add(float(int(low)), 2.32830644e-10f, float(int(high - (quadrant << 30)))) * 1.46291808e-9f;
   float r = small ? as_float(bits) : rest;
   quadrant = (small ? 0u : quadrant) + quarters;
-  bool even = (quadrant & 1u) == 0u;
-  float z = r * r;
-  float series = multiply_add(z, even ? 0.0f : -1.0f / 3628800.0f, even ? 1.0f / 362880.0f : 1.0f / 40320.0f);
-  series = multiply_add(series, z, even ? -1.0f / 5040.0f : -1.0f / 720.0f);
-  series = multiply_add(series, z, even ? 1.0f / 120.0f : 1.0f / 24.0f);
-  series = multiply_add(series, z, even ? -1.0f / 6.0f : -0.5f);
-  series = multiply_add(series, z, 1.0f) * (even ? r : 1.0f);
-  return as_float(bits < kInfinityBits ? as_uint(series) ^ ((quadrant & 2u) << 30) : kNanBits);
+  return as_float(bits < kInfinityBits ? as_uint(sine_in_quadrant(r, quadrant)) : kNanBits);
 }
 
 INGOT_FUNCTION uint smaller_keeping_nan(uint a, uint b) {

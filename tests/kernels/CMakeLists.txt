@@ -1,8 +1,8 @@
 ingot_test(conformance_test SOURCES conformance_test.cpp LINK ingot_selftest ingot_test_devices)
 set_tests_properties(conformance_test PROPERTIES ENVIRONMENT INGOT_TEST_DEVICE=cpu)  # ../vulkan has the rest
 ingot_test(kernels_test
-  SOURCES kernel_set_test.cpp narrow_test.cpp overlap_test.cpp reference_test.cpp sweep_test.cpp thread_pool_test.cpp
-          variant_test.cpp
+  SOURCES interpreter_test.cpp kernel_set_test.cpp narrow_test.cpp overlap_test.cpp reference_test.cpp sweep_test.cpp
+          thread_pool_test.cpp variant_test.cpp
   LINK ingot_selftest ingot_cpu_kernels ingot_dispatch)
 
 # Under qemu, a missing instruction is a SIGILL. A Raspberry Pi 5's core runs the dot-product kernels, and the oldest

@@ -1,23 +1,14 @@
 // The CPU's sweeps, and its cuts at guards. Both need larger steps than the conformance cases have.
-#include "kernels/cpu/fused_plan.hpp"
-#include "sdk/backends/cpu/cpu_device.hpp"
 #include "sdk/selftest/assembler.hpp"
 #include "sdk/selftest/error_bounds.hpp"
 #include "sdk/selftest/random.hpp"
-#include "tests/support/expect.hpp"
+#include "tests/kernels/cpu_plans.hpp"
 
 namespace ingot::test {
 namespace {
 
 using namespace selftest;
 namespace cpu = kernels::cpu;
-
-void check_on_each_set(const Trial& trial, const Tolerance& tolerance) {
-  for (const cpu::KernelSet* set : cpu::usable_kernel_sets()) {
-    INFO(set->name);
-    must(trial.check(*backends::open_cpu(*set, 1), tolerance));
-  }
-}
 
 // A sweep, behind its partner if it has one. The partner's mean is then its second source. One row has a NaN.
 class SweptStep : public Assembler {
@@ -70,13 +61,10 @@ TEST_CASE("each sweep is chosen, and agrees with the reference on short and long
       for (const int64_t length : {64, 77, 2048 + 77}) {
         INFO(concat("sweep ", &sweep - cpu::sweeps::kAll, " on ", name_of(type), " rows of ", length));
         SweptStep step(sweep, type, length);
-        Image image = step.image();
-        must(step.run_on_host(image, [&](const kernels::Step& bound) {
-          const auto& fused = std::get<kernels::FusedStep>(bound);
-          const cpu::FusedPlan plan(*fused.program, 1, std::span(fused.extents).first(fused.rank), fused.views);
+        look_at_plan(step, [&](const FusedPlan& plan) {
           CHECK(plan.swept);
           CHECK((plan.deferred != nullptr) == (sweep.partner >= 0));
-        }));
+        });
         // No value is above 3, and no formula has a slope above 1 in the mean.
         const double error = 3 * (sum_error(length) + 2 * kSigmoidError + 5 * kUlp);
         const bool narrowed = type == ElementType::f16 && sweep.sink == Opcode::store;

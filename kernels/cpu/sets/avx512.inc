@@ -21,8 +21,12 @@ inline Ints load_bytes(const std::byte* from) {
 }
 
 inline void store_bytes(std::byte* to, Ints values) {
+#ifdef INGOT_DOT_TARGET  // GCC 12 would convert the vector one lane at a time
+  store(to, _mm512_maskz_cvtepi32_epi8(kAllLanes, reinterpret_cast<__m512i>(values)));
+#else
   using Bytes = int8_t __attribute__((vector_size(16)));
   store(to, __builtin_convertvector(values, Bytes));
+#endif
 }
 
 inline Floats widen_low_halves(Words words) {

@@ -11,6 +11,8 @@ template <Opcode kOp>
     case Opcode::divide: return x / y;
     case Opcode::maximum: return x != x ? x : x > y ? x : y;
     case Opcode::minimum: return x != x ? x : x < y ? x : y;
+    case Opcode::less: return reinterpret_cast<Floats>((x < y) & 1);
+    case Opcode::equal: return reinterpret_cast<Floats>((x == y) & 1);
     case Opcode::add_int: return reinterpret_cast<Floats>(a + b);
     case Opcode::subtract_int: return reinterpret_cast<Floats>(a - b);
     case Opcode::bit_and: return reinterpret_cast<Floats>(a & b);
@@ -56,6 +58,8 @@ template <int kCount>
       case Opcode::divide: apply_link<Opcode::divide>(x, y, step); break;
       case Opcode::maximum: apply_link<Opcode::maximum>(x, y, step); break;
       case Opcode::minimum: apply_link<Opcode::minimum>(x, y, step); break;
+      case Opcode::less: apply_link<Opcode::less>(x, y, step); break;
+      case Opcode::equal: apply_link<Opcode::equal>(x, y, step); break;
       case Opcode::add_int: apply_link<Opcode::add_int>(x, y, step); break;
       case Opcode::subtract_int: apply_link<Opcode::subtract_int>(x, y, step); break;
       case Opcode::bit_and: apply_link<Opcode::bit_and>(x, y, step); break;
@@ -64,18 +68,18 @@ template <int kCount>
       default: apply_quantizer(x, link);
     }
   }
+  uint32_t* const result = call.result + at;
   if (call.streaming) {
     INGOT_UNROLL
-    for (int i = 0; i < kCount; ++i) stream(call.result + at + i * kLanes, x[i]);
+    for (int i = 0; i < kCount; ++i) stream(result + i * kLanes, x[i]);
   } else {
     INGOT_UNROLL
-    for (int i = 0; i < kCount; ++i) store(call.result + at + i * kLanes, x[i]);
+    for (int i = 0; i < kCount; ++i) store(result + i * kLanes, x[i]);
   }
 }
 
-inline void run_chain(const ChainCall& given) {
+inline void run_chain(const ChainCall& call) {
   constexpr int kVectors = 8, kGroup = kVectors * kLanes;
-  const ChainCall call = given;
   // More than one block that is left over goes faster as a group that overlaps the last.
   const int64_t end = call.apart && call.count > kGroup ? call.count - kBlock : call.count - kGroup + 1;
   int64_t at = 0;

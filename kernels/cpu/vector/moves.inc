@@ -35,11 +35,13 @@ template <Move kMove, int kStep>
 
 // A run's last step overlaps the one before.
 template <Move kMove, int kStep = kLanes>
-void move_in_steps(Runs runs) {
-  for (const int64_t last = runs.points - kStep; runs.count-- > 0;
-       runs.from += runs.from_pitch, runs.to += runs.to_pitch) {
-    for (int64_t at = 0; at < last; at += kStep) move_step<kMove, kStep>(runs.from, runs.to, at);
-    move_step<kMove, kStep>(runs.from, runs.to, last);
+[[gnu::noinline]] void move_in_steps(const Runs& runs) {
+  const std::byte* from = runs.from;
+  std::byte* to = runs.to;
+  for (int64_t left = runs.count, last = runs.points - kStep; left-- > 0;
+       from += runs.from_pitch, to += runs.to_pitch) {
+    for (int64_t at = 0; at < last; at += kStep) move_step<kMove, kStep>(from, to, at);
+    move_step<kMove, kStep>(from, to, last);
   }
 }
 
