@@ -1,5 +1,5 @@
 // Decides how the CPU runs a fused program: which axes a tile covers, and which loop computes each value over it. The
-// Interpreter follows the plan.
+// Interpreter follows the plan. fused_plan.cpp shapes the tiles, and fused_values.cpp chooses the loops.
 #pragma once
 
 #include "kernels/cpu/kernel_set.hpp"

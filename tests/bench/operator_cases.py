@@ -1,7 +1,7 @@
 """One small graph for each ONNX operator that does work at run time, and for the shapes that have been slow.
 
-Operators that only rename their input, such as Reshape, or that the converter folds, such as Shape and If, have none. Nor
-have Swish, Scatter and Upsample, which share their code with a case here.
+Operators that only rename their input, such as Reshape, or that the converter folds, such as Shape and If, have none.
+Nor have Swish, Scatter, Upsample and SimplifiedLayerNormalization, which share their code with a case here.
 """
 
 from collections.abc import Callable
@@ -61,8 +61,8 @@ class Sized(Net):
     def norm_weights(self, count: int = WIDTH) -> tuple[str, str]:
         return self.weights(count), self.weights(count)
 
-    def recurrent(self, gates: int) -> tuple[str, str, str]:
-        return self.x(32 * self.scale, 1, 256), *(self.weights(1, gates * 256, 256, scale=0.05) for _ in "WR")  # type: ignore[return-value]
+    def recurrent(self, gates: int) -> tuple[str, ...]:
+        return self.x(32 * self.scale, 1, 256), *(self.weights(1, gates * 256, 256, scale=0.05) for _ in "WR")
 
 
 Case = Callable[[Sized], Any]

@@ -3,6 +3,20 @@
 template <size_t kSweep>
 constexpr Formula kSweptFormula = sweeps::kAll[kSweep].formula;
 
+// Returns two vectors as one of f16. They are joined in registers, since a load of two recent stores would stall.
+template <int... kLane>
+[[gnu::always_inline]] inline Floats halves_of(Floats x, Floats y, std::integer_sequence<int, kLane...> /*lanes*/) {
+  using Half = uint32_t __attribute__((vector_size(kLanes * 2)));
+  Half first, second;
+  store_halves(reinterpret_cast<std::byte*>(&first), x);
+  store_halves(reinterpret_cast<std::byte*>(&second), y);
+#if __has_builtin(__builtin_shufflevector)
+  return reinterpret_cast<Floats>(__builtin_shufflevector(first, second, kLane..., (kLanes / 2 + kLane)...));
+#else
+  return reinterpret_cast<Floats>(Words{first[kLane]..., second[kLane]...});
+#endif
+}
+
 // One sweep's state, which stays in registers.
 template <size_t kSweep, bool kHalves>
 class Sweeper {
@@ -33,10 +47,7 @@ class Sweeper {
       first_ = most > first_ ? most : first_;
       second_ = most != most ? most : second_;  // NOLINT(misc-redundant-expression): it finds NaN
     } else if constexpr (kHalves) {
-      alignas(sizeof(Floats)) std::byte halves[sizeof(Floats)];
-      store_halves(halves, x);
-      store_halves(halves + 2 * kLanes, y);
-      put(2 * at, load<Floats>(halves));
+      put(2 * at, halves_of(x, y, std::make_integer_sequence<int, kLanes / 2>()));
     } else {
       put(4 * at, x);
       put(4 * (at + kLanes), y);
