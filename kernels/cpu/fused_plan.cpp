@@ -27,8 +27,7 @@ FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const 
   }
   merge_axes(outer_rank, step_extents);
   choose_axes();
-  number_values(false);
-  choose_loops();
+  if (!gather_rows_together()) choose_loops(false);
   const bool can_sweep = choose_sweeps();
   if (keep_values_between_phases(can_sweep)) {
     deferred = nullptr;
@@ -125,8 +124,26 @@ void FusedPlan::choose_axes() {
 
   const bool by_runs = any([&](const Operand& operand) { return operand.is_level(minor) && !operand.is_level(major); });
   const bool long_runs = width >= (across_rows && !by_runs ? kLongRunAcrossRows : kLongRun);
-  height = long_runs && !in_squares_ ? 1 : std::max<int64_t>(extents[major], 1);
-  for (Operand& operand : all) operand.uniform = operand.is_level(minor) && (height == 1 || operand.is_level(major));
+  set_height(long_runs && !in_squares_ ? 1 : std::max<int64_t>(extents[major], 1));
+}
+
+void FusedPlan::set_height(int64_t runs) {
+  height = runs;
+  for (Operand& operand : std::span(operands, operand_count))
+    operand.uniform = operand.is_level(minor) && (height == 1 || operand.is_level(major));
+}
+
+// Even long rows are gathered several to a tile, if their indices can then be computed together. Returns whether the
+// plan does so.
+bool FusedPlan::gather_rows_together() {
+  const auto gathers = [](const Instruction& instruction) { return instruction.op == Opcode::load_indexed; };
+  if (row_length != 1 || height != 1 || extents[major] <= 1 || width > kPoolWords / 4 ||
+      std::ranges::none_of(program.instructions, gathers))
+    return false;
+  set_height(extents[major]);
+  choose_loops(false);
+  if (!levels_by_run) set_height(1);
+  return levels_by_run;
 }
 
 // A tensor that is read across its runs is read in squares.
@@ -204,15 +221,13 @@ bool FusedPlan::keep_values_between_phases(bool only_costly) {
                          [](const Value& value) { return is_costly(value.op) && !value.uniform; });
   };
   const auto before = costly();
-  if (only_costly && before < 2) return false;
+  if (only_costly && (before < 2 || rows * row_length < kLongestTile)) return false;
   const std::pair whole(height, width);
-  number_values(true);
-  choose_loops();
+  choose_loops(true);
   shape_tiles(across_rows ? kLongestTile : kPoolWords);
   if (row_tiles == 1 && (!only_costly || costly() < before)) return true;
   std::tie(height, width) = whole;
-  number_values(false);
-  choose_loops();
+  choose_loops(false);
   return false;
 }
 

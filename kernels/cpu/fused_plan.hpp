@@ -105,6 +105,8 @@ struct FusedPlan {
   void swap_axes(int a, int b);
   void choose_long_axes();
   void choose_squares();
+  void set_height(int64_t runs);
+  bool gather_rows_together();
   bool match(const Sweep& sweep, bool halves, int sink, SweptPhase& phase) const;
   bool choose_sweeps();
   bool keep_values_between_phases(bool only_costly);
@@ -129,7 +131,7 @@ struct FusedPlan {
   bool is_pair(const Value& low, const Value& high) const;
   void choose_store(int id);
   bool can_keep_levels_by_run() const;
-  void choose_loops();
+  void choose_loops(bool share);
   void fill_table(int last, const KernelSet& kernels);
 
   bool in_squares_ = false;  // A tensor is adjacent across the runs.

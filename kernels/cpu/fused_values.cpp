@@ -64,7 +64,7 @@ void FusedPlan::describe(uint8_t id) {
   value.uniform = operand == nullptr || operand->uniform;
   value.level = operand == nullptr || operand->is_level(minor);
   value.fixed = pure || value.op == Opcode::constant;
-  value.steady = pure || ((is_load || value.op == Opcode::coordinate) && height > 1 && !operand->guarded &&
+  value.steady = pure || ((is_load || value.op == Opcode::coordinate) && extents[major] > 1 && !operand->guarded &&
                           (value.level || operand->is_level(major)));
   bool one_code = pure;
   for (const uint8_t from : std::span(value.sources, value.source_count)) {
@@ -295,7 +295,9 @@ bool FusedPlan::can_keep_levels_by_run() const {
          });
 }
 
-void FusedPlan::choose_loops() {
+// With `share`, an element phase uses the values of earlier ones.
+void FusedPlan::choose_loops(bool share) {
+  number_values(share);
   link_count_ = table_count_ = 0;
   const auto count = static_cast<int>(program.instructions.size());
   next_to_run[count] = static_cast<uint8_t>(count);

@@ -145,13 +145,6 @@ bool Interpreter::load_transposed(size_t view, const Patch& patch, uint32_t* res
   if (operand.strides[plan_.major] != 1 || height_ < 4 || patch.runs.size() * patch.points.size() != count())
     return false;
   const std::byte* first = tensors_[view] + patch.address * size;
-  // The processor doesn't foresee the next tile's lines if they lie far apart.
-  if (along * size > 256 && at_[plan_.minor] + 2 * width_ <= plan_.extents[plan_.minor]) {
-    for (int64_t point = width_; point < 2 * width_; ++point) {
-      for (int64_t byte = 0; byte < height_ * size; byte += 64)
-        __builtin_prefetch(first + point * along * size + byte, 0, 2);
-    }
-  }
   if (size == 4) {
     transpose(reinterpret_cast<const uint32_t*>(first), along, result, height_, width_);
     return true;

@@ -163,7 +163,7 @@ TEST_CASE("phases share values if a tile holds whole rows, and a reduction acros
 
 TEST_CASE("rows are gathered by indices that are computed once for each") {
   constexpr int64_t kRows = 77, kEntries = 9;
-  for (const int64_t width : {3, 5, 21}) {
+  for (const int64_t width : {3, 5, 21, 531}) {
     for (const Type type : {Type::f32, Type::i8}) {
       for (const bool bad : {false, true}) {
         Quantizing code({kRows, width});
