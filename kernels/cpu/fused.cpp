@@ -17,9 +17,7 @@ struct Box {
   std::span<const View> views;
 };
 
-bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
-  const FusedPlan plan(*step.program, step.outer_rank, std::span(box.extents).first(step.rank), box.views,
-                       &machine.kernels);
+bool run_plan(const FusedPlan& plan, const Machine& machine) {
   const int64_t items = Interpreter::item_count(plan), points = plan.rows * std::max<int64_t>(plan.row_length, 1);
   if (items == 0) return true;
   const bool streaming = points >= kStreamingElements;
@@ -31,6 +29,40 @@ bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
 #endif
   });
   return in_range;
+}
+
+bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
+  const std::span extents = std::span(box.extents).first(step.rank);
+  return run_plan({*step.program, step.outer_rank, extents, box.views, &machine.kernels}, machine);
+}
+
+// Returns whether a step is bitwise logic on dense tensors of bytes, so that a register can hold four points.
+bool is_logic_on_bytes(const FusedStep& step) {
+  const auto is_logic = [](const Instruction& instruction) {
+    const Opcode op = instruction.op;
+    return op == Opcode::constant || op == Opcode::load || op == Opcode::store ||
+           (op >= Opcode::bit_and && op <= Opcode::bit_xor);
+  };
+  const auto is_dense = [&](const View& view) {
+    int64_t stride = 1;
+    for (int axis = step.rank; axis-- > 0; stride *= step.extents[axis]) {
+      if (step.extents[axis] > 1 && view.strides[axis] != stride) return false;
+    }
+    return element_bytes(view.type) == 1 && view.guarded_axes == 0 && !view.empty && view.offset == 0 &&
+           reinterpret_cast<uintptr_t>(view.region.as<std::byte>()) % 4 == 0;
+  };
+  return step.row_length == 1 && step.rows > 0 && step.rows % 4 == 0 &&
+         std::ranges::all_of(step.program->instructions, is_logic) && std::ranges::all_of(step.views, is_dense);
+}
+
+bool run_on_words(const FusedStep& step, const Machine& machine) {
+  View views[kMaxViews];
+  for (size_t i = 0; i < step.views.size(); ++i)
+    views[i] = {.region = step.views[i].region, .tensor = step.views[i].tensor, .strides = {1}};
+  const int64_t words[] = {step.rows / 4};
+  FusedPlan plan(*step.program, 1, words, std::span(views, step.views.size()));
+  plan.packs_bytes = true;
+  return run_plan(plan, machine);
 }
 
 // Narrows a view to a part that starts at `begin` on `axis`. No guard may begin or end within the part.
@@ -67,6 +99,7 @@ bool run_in_parts(const FusedStep& step, const Box& box, int64_t points, const M
 int64_t scratch_bytes(const FusedStep& /*step*/) { return 0; }
 
 bool run(const FusedStep& step, const Machine& machine) {
+  if (is_logic_on_bytes(step)) return run_on_words(step, machine);
   return run_in_parts(step, {step.extents, step.views}, step.rows * step.row_length, machine);
 }
 

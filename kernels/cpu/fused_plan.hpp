@@ -88,6 +88,9 @@ struct FusedPlan {
   Link links[kMaxInstructions + 1];
   uint32_t tables[kMaxTables][kTableEntries];
 
+  // Each word holds four points of bitwise logic, so a constant is its low byte four times.
+  bool packs_bytes = false;
+
   // If only gathers read the level values, those hold one word for each run.
   bool levels_by_run = false;
 

@@ -22,8 +22,9 @@ Interpreter::Interpreter(const FusedPlan& plan, const KernelSet& kernels, bool s
   }
   for (size_t id = 0; id < plan.program.instructions.size(); ++id) {
     places_[id] = buffer(id);
-    if (plan.values[id].op == Opcode::constant && plan.values[id].needed)
-      std::fill_n(buffer(id), kBlock, plan.program.constants[plan.values[id].operand]);
+    if (plan.values[id].op != Opcode::constant || !plan.values[id].needed) continue;
+    const uint32_t constant = plan.program.constants[plan.values[id].operand];
+    std::fill_n(buffer(id), kBlock, plan.packs_bytes ? (constant & 255) * 0x01010101U : constant);
   }
 }
 

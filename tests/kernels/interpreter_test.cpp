@@ -193,6 +193,17 @@ TEST_CASE("the halves of an i64 are stored together") {
   check_on_each_set(code, identical);
 }
 
+TEST_CASE("logic on bytes gives the same whether or not they fill whole words") {
+  for (const int64_t width : {76, 77}) {
+    Quantizing code({3, width});
+    code.into(Quantizing::kValue).load({code.noise(Type::i8, 3 * width), {width, 1}});
+    code.then_with(Opcode::bit_and, code.load({code.noise(Type::u8, 3 * width), {width, 1}}));
+    code.then(Opcode::bit_xor, std::bit_cast<float>(0x153));
+    code.store({code.output("y", Type::u8, {3 * width}), {width, 1}}, Quantizing::kValue);
+    check_on_each_set(code.finish(), identical);
+  }
+}
+
 // Returns a view of new values, whose axes lie in any order, and may be repeated, reversed, or have gaps.
 Access any_view(Quantizing& code, Type type, const Shape& extents) {
   Random& random = code.random;
