@@ -317,7 +317,7 @@ void FusedPlan::choose_loops(bool share) {
 void FusedPlan::fill_table(int last, const KernelSet& kernels) {
   constexpr int kAtOnce = 64;
   alignas(64) uint32_t registers[kMaxInstructions][kAtOnce];
-  const int code = values[last].code;
+  const auto code = static_cast<uint8_t>(values[last].code);
   const bool is_signed =
       values[code].op == Opcode::load && operands[values[code].operand].view->type == ElementType::i8;
   for (int first = 0; first < kTableEntries; first += kAtOnce) {
