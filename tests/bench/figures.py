@@ -40,11 +40,11 @@ def rate_of(run: Callable[[], object], least_runs: int = LEAST_RUNS, least_secon
     return 1 / statistics.median(times)
 
 
-def in_turns(trials: Mapping[Key, Callable[[], float]], rounds: int) -> dict[Key, list[float]]:
+def in_turns(trials: Mapping[Key, Callable[[], float]], rounds: int, pause: float = 0.05) -> dict[Key, list[float]]:
     results: dict[Key, list[float]] = {key: [] for key in trials}
     for _ in range(rounds):
         for key, trial in trials.items():
-            time.sleep(0.05)  # the last one's threads stop spinning
+            time.sleep(pause)  # the last one's threads stop spinning
             results[key].append(trial())
     return results
 

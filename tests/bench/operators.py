@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from tests.bench import onnxruntime_peer
-from tests.bench.figures import Race, in_turns, seconds_of
+from tests.bench.figures import Race, Result, geometric_mean, in_turns, seconds_of
 from tests.bench.library import Executor, tensors_of
 from tests.bench.limits import Machine
 from tests.bench.operator_cases import CASES, Case, Sized
@@ -21,6 +22,7 @@ SIZES = {"usual size": 1, "ten times the size": 10}
 GOAL, MEAN_GOAL = 0.5, 1.2
 TURN_SECONDS, PAUSE_SECONDS = 0.015, 0.005
 RIVAL = "ONNX Runtime"
+LISTED = 10
 
 
 def rate(run: Callable[[], object]) -> float:
@@ -54,20 +56,19 @@ def race(machine: Machine, title: str, case: Case, scale: int, folder: Path) -> 
         if not is_right(ours, expected.reshape(-1)):
             raise SystemExit(f"{title}: our result differs from {RIVAL}'s")
         rates = in_turns({"ours": partial(rate, run), RIVAL: partial(rate, peer.run)}, machine.rounds, PAUSE_SECONDS)
-    return Race(title, "runs/s", rates["ours"], RIVAL, rates[RIVAL], GOAL)
+    return Race(title, "runs/s", rates["ours"], RIVAL, rates[RIVAL], GOAL, heading="the slowest operators")
 
 
-def races(machine: Machine) -> Iterator[Race]:
+def races(machine: Machine) -> Iterator[Result]:
+    """It prints every race. They are too many for a table, so its results are the worst of them, and their mean."""
     done: list[Race] = []
     with TemporaryDirectory() as folder:
         for name, case in CASES.items():
             for size, scale in SIZES.items():
                 if machine.wants(title := f"{name}, {size}"):
                     done.append(race(machine, title, case, scale, Path(folder)))
-                    yield done[-1]
+                    print(done[-1], flush=True)
     if done:
-        ours = [statistics.geometric_mean(speeds) for speeds in zip(*(one.ours for one in done), strict=True)]
-        theirs = [statistics.geometric_mean(speeds) for speeds in zip(*(one.theirs for one in done), strict=True)]
-        short = sum(statistics.median(one.ratios) < GOAL for one in done)
-        note = f"{short} of {len(done)} are below {GOAL}"
-        yield Race("Operators, geometric mean", "runs/s", ours, RIVAL, theirs, MEAN_GOAL, note)
+        mean = geometric_mean("operators", done, MEAN_GOAL)
+        yield replace(mean, cells=mean.cells | {f"races below {GOAL}": str(sum(not one.meets_goal for one in done))})
+        yield from sorted(done, key=lambda one: one.value)[:LISTED]

@@ -81,7 +81,9 @@ inline void store_columns(void* to, PanelCodes from, int64_t count) {
 inline Ints widen_codes(PanelCodes codes, int /*v*/) {
   return reinterpret_cast<Ints>(_mm512_maskz_cvtepi8_epi32(kAllLanes, reinterpret_cast<__m128i>(codes)));
 }
-inline PanelCodes low_bytes(const Ints (&values)[1]) { return __builtin_convertvector(values[0], PanelCodes); }
+inline PanelCodes low_bytes(const Ints (&values)[1]) {
+  return reinterpret_cast<PanelCodes>(_mm512_maskz_cvtepi32_epi8(kAllLanes, reinterpret_cast<__m512i>(values[0])));
+}
 
 // The table is 64 words. Each permutation picks among half of them, and a shift picks the byte.
 inline PanelCodes look_up(const int8_t* table, const Ints (&indices)[1]) {

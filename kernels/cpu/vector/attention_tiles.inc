@@ -40,8 +40,8 @@ inline void attend_floats(const AttendStep& step, const KernelSet& kernels, Rang
   if (step.stored_type() == ElementType::f16) {
     widen_panel(ElementType::f16, keys, nullptr, {0, ceil_div(stretch.size(), kPanelRows) * width},
                 reinterpret_cast<float*>(memory.keys));
-    widen_halves(reinterpret_cast<const uint16_t*>(values), reinterpret_cast<uint32_t*>(memory.values),
-                 static_cast<int>(stretch.size() * width));
+    for (int64_t i = 0, count = stretch.size() * width; i < count; i += kLanes)
+      store(memory.values + 4 * i, load_halves(values + 2 * i));
     keys = memory.keys;
     values = memory.values;
   }
