@@ -20,6 +20,10 @@ struct Geometry {
   int64_t image_pixels() const { return axes[0].extent * axes[1].extent * axes[2].extent; }
   int64_t points() const { return batch * axes[0].points * axes[1].points * axes[2].points; }
   int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
+  // Says whether it has only two axes, in effect.
+  bool is_flat() const {
+    return axes[0].extent == 1 && axes[0].points == 1 && axes[0].taps == 1 && axes[0].before == 0;
+  }
   // Says whether output point i reads input pixel i, and no other.
   bool is_pointwise() const;
 

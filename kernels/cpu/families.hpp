@@ -44,5 +44,8 @@ void run_in_tiles(const MatMulStep& step, const Machine& machine);
 bool run_by_winograd(const MatMulStep& step, const Machine& machine);
 // Returns false, having done nothing, if the step has too few channels or too large a window for its boxes.
 bool run_in_boxes(const WindowStep& step, const Machine& machine);
+// Does the same for a convolution whose groups each have as many outputs as inputs, and no more than a vector holds.
+int64_t scratch_for_boxes(const MatMulStep& step);
+bool run_in_boxes(const MatMulStep& step, const Machine& machine);
 
 }  // namespace ingot::kernels::cpu

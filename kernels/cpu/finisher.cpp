@@ -87,9 +87,7 @@ bool StepFinisher::make_table(const FusedPlan& plan) {
   Interpreter(plan, kernels_).finish(results, nullptr, 256);
   for (int i = 0; i < 256; ++i)
     codes_[i] = static_cast<int8_t>(portable::code_of(portable::as_uint(results[i]), *factors, *zero_points));
-  how_.activation = Activation::looked_up;
-  how_.clamp = {.least = least, .most = most};
-  how_.codes = codes_;
+  how_ = {.to = to, .low = least, .high = most, .activation = Activation::looked_up, .codes = codes_};
   return true;
 }
 

@@ -11,8 +11,8 @@ class StepFinisher final : public BlockFinisher {
   template <class AnyStep>
   StepFinisher(const AnyStep& step, const KernelSet& kernels) : kernels_(kernels), how_{Destination(step)} {
     if (const std::optional<Clamp> clamp = clamp_of(step)) {
-      how_.clamp = *clamp;
-      how_.activation = clamp->rounds ? Activation::rounded : Activation::none;
+      const Activation activation = clamp->rounds ? Activation::rounded : Activation::none;
+      how_ = {how_.to, clamp->low, clamp->high, activation, {clamp->least, clamp->most, clamp->scale}};
     } else {
       plan(*step.epilogue, step.takes_codes && step.output.bytes >= kWorthTable);
     }

@@ -12,8 +12,8 @@
 
 #include "kernels/cpu/chains.hpp"
 #include "kernels/cpu/formulas.hpp"
-#include "kernels/cpu/results.hpp"
 #include "kernels/cpu/moves.hpp"
+#include "kernels/cpu/results.hpp"
 #include "kernels/cpu/sweeps.hpp"
 #include "kernels/cpu/thread_pool.hpp"
 #include "kernels/cpu/tiles.hpp"
@@ -108,6 +108,7 @@ struct MatMulKernels {
 
 struct KernelSet {
   std::string_view id, name;  // Options name a set by its id, and messages by its name.
+  int lanes;
 
   MatMulKernels matmul;
 

@@ -69,6 +69,7 @@ class TiledProduct {
                                     .most_panels = kStripPanels,
                                     .row_bytes = (operands_.channels + step.width / 2) * input_bytes,
                                     .panel_bytes = kPanelRows * step.depth * input_bytes,
+                                    .has_groups = step.patches && step.batches,
                                     .cost = step.batch_count() * step.rows * panels * (row_bytes / 32 + 1)},
                    step.choice, machine.pool.threads());
   }

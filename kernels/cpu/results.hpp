@@ -38,19 +38,19 @@ struct ResultBlock {
 
 enum class Activation : uint8_t {
   none,
-  rounded,     // as Clamp::rounds
+  rounded,     // nearest(min(max(x, terms[0]), terms[1])) * terms[2], as in Clamp
   silu,        // x * sigmoid(x)
   hard_swish,  // x * min(max(x * terms[0] + terms[1], terms[2]), terms[3])
-  looked_up,   // The product is rounded as by Clamp::rounds, and then picks the output's code from a table.
+  looked_up,   // The product is rounded and clamped, and then picks the output's code from a table.
 };
 
 // A result is the activation of a biased product, plus the residual, and then clamped.
 struct Finishing {
   Destination to;
-  Clamp clamp = {};
+  float low = -INFINITY, high = INFINITY;
   Activation activation = Activation::none;
   float terms[4] = {};
-  const int8_t* codes = nullptr;  // The table has 256 entries, from that of `clamp.least` on.
+  const int8_t* codes = nullptr;  // The table has 256 entries, from that of `low` on.
 };
 
 class BlockFinisher {

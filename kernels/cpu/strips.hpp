@@ -14,6 +14,7 @@ class StripTasks {
     int64_t batches, rows, panels;
     int64_t most_rows, most_panels;  // of a task
     int64_t row_bytes, panel_bytes;  // what a thread reads for a row, and for a panel
+    bool has_groups;                 // The batches are a convolution's groups, whose channels lie side by side.
     int64_t cost;                    // of the whole, in nanoseconds or so
   };
   struct Task {
@@ -32,7 +33,7 @@ class StripTasks {
     // Some more tasks than threads keep the threads level.
     const int64_t wanted = tasks_for(choice, std::clamp<int64_t>(work.cost / sharers / 8000, 1, 4)) * sharers;
     int64_t bands = std::max(ceil_div(work.rows, work.most_rows), ceil_div(wanted, strips_ * work.batches));
-    if (work.batches == 1) bands = round_up(bands, ceil_div(sharers, shares_));
+    if (work.batches == 1 || work.has_groups) bands = round_up(bands, ceil_div(sharers, shares_));
     height_ = round_up(ceil_div(work.rows, bands), work.rows >= 8 * kRowGrain * bands ? kRowGrain : 2);
     height_ = std::min(std::max<int64_t>(height_, 6), work.most_rows);
     bands_ = ceil_div(work.rows, height_);
@@ -43,11 +44,12 @@ class StripTasks {
 
   // The last share may have fewer strips than the others. Its spare tasks have no panels.
   Task operator[](int64_t index) const {
-    const int64_t band = index / share_strips_ % bands_, outer = index / share_strips_ / bands_;
-    const int64_t first = outer % shares_ * share_strips_, strip = first + index % share_strips_;
+    const auto take = [&](int64_t count) { return count == 1 ? 0 : std::exchange(index, index / count) % count; };
+    const int64_t own = take(share_strips_), group = take(work_.has_groups ? work_.batches : 1), band = take(bands_);
+    const int64_t first = take(shares_) * share_strips_, strip = first + own, batch = group + index;
     const int64_t next = strip + 1 < std::min(first + share_strips_, strips_) ? strip + 1 : first;
-    return {outer / shares_,
-            outer / shares_ * bands_ + band,
+    return {batch,
+            batch * bands_ + band,
             {band * height_, std::min((band + 1) * height_, work_.rows)},
             panels_of(strip),
             next == strip ? Range{} : panels_of(next)};

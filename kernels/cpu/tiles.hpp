@@ -36,6 +36,13 @@ struct Prefetch {
   const std::byte* panel = nullptr;
   int64_t panel_bytes = 0, panels = 0, bytes = 0, step = 0;
   int64_t done = 0;  // of this panel's bytes
+
+  void advance(int64_t more) {
+    if ((done += more) < bytes) return;
+    done = 0;
+    panel += panel_bytes;
+    --panels;
+  }
 };
 
 // Rows times a strip, over some words of the depth. A word is as many activations as fill four bytes.
@@ -91,16 +98,22 @@ struct WinogradKernels {
                              int64_t line_step);
 };
 
-// A rectangle of a depthwise convolution's points, for some of its channels. One panel of channels at a time, its input
-// is copied into slots of 16 floats, with the padding. A line of slots holds the pixels of each phase of the stride in
-// turn, so that for any tap, neighbouring points read neighbouring slots.
+// A rectangle of a depthwise convolution's points, for some of its channels. One panel of channels at a time, the
+// input's lines are copied into a ring of as many lines as the window spans. A line there is slots of 16 floats, with
+// the padding. It holds the pixels of each phase of the stride in turn, so that for any tap, neighbouring points read
+// neighbouring slots.
+//
+// A convolution in small groups is a sum of `group` depthwise ones, each of whose results goes to another lane. The
+// step then has weights for each in turn. Those of number n take channel c to channel c ^ n ^ (n / 2).
 struct DepthwiseBox {
-  static constexpr int64_t kMostTaps = 256, kMostPoints = 128, kSpareSlots = 8;
+  static constexpr int64_t kMostTaps = 64, kMostStride = 8;  // along one axis
+  static constexpr int64_t kMostPoints = 128, kSpareSlots = 8;
 
   int64_t image;
   Range lines, points, channels;
-  int64_t phase_slots, line_slots, input_lines;
-  float* slots;  // It has room for all the input lines, and kSpareSlots more.
+  int64_t group;  // This is a power of two, of at most a vector's lanes.
+  int64_t phase_slots, line_slots, ring_lines;
+  float* slots;  // It has room for the ring, and kSpareSlots more.
 };
 
 }  // namespace ingot::kernels::cpu

@@ -41,9 +41,9 @@ bool suits_winograd(const MatMulStep& step) {
   };
   // The choice depends only on the size of one image, so a result is the same in any batch.
   const int64_t squares = squares_along(lines) * squares_along(pixels);
-  return planes.taps == 1 && planes.extent == 1 && planes.points == 1 && planes.before == 0 && is_plain(lines) &&
-         is_plain(pixels) && step.patches->channels >= kPanelRows && step.patches->channels <= kMostChannels &&
-         squares >= kLeastSquares && 3 * squares <= lines.points * pixels.points;
+  return step.patches->geometry.is_flat() && is_plain(lines) && is_plain(pixels) &&
+         step.patches->channels >= kPanelRows && step.patches->channels <= kMostChannels && squares >= kLeastSquares &&
+         3 * squares <= lines.points * pixels.points;
 }
 
 // The rows of its matrix products are the squares of all the images, line by line.

@@ -127,8 +127,8 @@ class Contest:
     def race(self, title: str) -> Race:
         library, model = self.machine.build / "lib/libingot.so", self.files.ours(self.machine, self.variant.precision)
         with closing(Executor(library, model, self.variant.device, self.machine.threads)) as executor:
-            run = partial(executor.run, tensors_of(self.files.inputs))
-            run()
+            executor.run(tensors_of(self.files.inputs))
+            run = partial(executor.run, [])  # The inputs stay set, as the peers' stay bound.
             ours = self.entrant(run, executor.floats(self.output_name))
             if not self.is_right(ours):
                 raise SystemExit(f"{title}: our cosine to ONNX Runtime is {ours.cosine:.6f}")

@@ -18,6 +18,10 @@ struct Queries {
   const std::byte* source;                            // one KV head, in the cache's layout
   int count;
 
+  const float* scales_at(int64_t offset, Range stretch) const {
+    return reinterpret_cast<const float*>(source + offset) + stretch.begin;
+  }
+
   // Returns the positions that any of some queries sees, from the start of a panel.
   Range seen_by(Range rows) const {
     Range seen = visible[rows.begin];
@@ -69,23 +73,29 @@ void add_values(Queries& queries, const std::byte* values, int64_t width, int64_
     add_strips<kType, kRows, 1>(queries, values, width, channel, count);
 }
 
-[[gnu::always_inline]] inline Floats softmax_weights(Floats x) {
-  float lanes[kLanes];
-  store(lanes, x);
-  INGOT_PRAGMA(GCC unroll 1)
-  for (float& lane : lanes) lane = softmax_weight(lane);
-  return load<Floats>(lanes);
+// Returns the largest of lanes that hold no NaN.
+template <int kMask = kLanes / 2>
+[[gnu::always_inline]] inline float largest_number(Floats x) {
+  const Floats other = exchanged<kMask>(x, std::make_integer_sequence<int, kLanes>()), most = x > other ? x : other;
+  if constexpr (kMask > 1) return largest_number<kMask / 2>(most);
+  return most[0];
 }
 
-// Turns query r's scores for a stretch, of a multiple of 16 positions, into weights, and rescales what it has summed.
-inline void weigh_stretch(const AttendStep& step, Queries& queries, int64_t r, Range stretch, float* __restrict scores) {
-  const HeadCacheLayout& layout = queries.layout;
-  const bool scaled = step.stored_type() == ElementType::i8;
-  const int64_t count = stretch.size();
-  if (scaled) {
-    const float* scales = reinterpret_cast<const float*>(queries.source + layout.key_scales_offset) + stretch.begin;
-    for (int64_t i = 0; i < count; i += kLanes) store(scores + i, load<Floats>(scores + i) * load<Floats>(scales + i));
+// Replaces the values outside a range, of a multiple of kLanes.
+[[gnu::always_inline]] inline void keep_only(Range kept, int64_t count, float filler, float* values) {
+  if (kept.size() == count) return;
+  Ints lanes;
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
+  for (int64_t at = kept.begin > 0 ? 0 : kept.end / kLanes * kLanes; at < count; at += kLanes) {
+    const auto places = reinterpret_cast<Words>(lanes + static_cast<int32_t>(at - kept.begin));
+    store(values + at, places < static_cast<uint32_t>(kept.size()) ? load<Floats>(values + at) : splat(filler));
   }
+}
+
+// Caps and masks query r's scores for a stretch, and returns those of its positions that the query sees.
+[[gnu::always_inline]] inline Range mask_scores(const AttendStep& step, const Queries& queries, int64_t r, Range stretch,
+                                                float* __restrict scores) {
+  const int64_t count = stretch.size();
   if (const float cap = step.soft_cap; cap != 0) {
     for (int64_t i = 0; i < count; ++i) scores[i] = soft_capped(scores[i], cap);
   }
@@ -98,25 +108,39 @@ inline void weigh_stretch(const AttendStep& step, Queries& queries, int64_t r, R
   if (const float* mask = queries.masks[r]) {
     for (int64_t i = first, stride = step.mask.strides[3]; i < end; ++i) scores[i] += mask[(stretch.begin + i) * stride];
   }
-  for (int64_t i = 0; i < first; ++i) scores[i] = -INFINITY;
-  for (int64_t i = end; i < count; ++i) scores[i] = -INFINITY;
+  keep_only({first, end}, count, -INFINITY, scores);
+  return {first, end};
+}
 
-  Floats tops = splat(queries.top[r]), totals{};
-  for (int64_t i = 0; i < count; i += kLanes) tops = load<Floats>(scores + i) > tops ? load<Floats>(scores + i) : tops;
-  const float top = across_lanes<false>(tops);
-  const Floats fade = softmax_weights(splat(queries.top[r] - top));
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Floats weights = softmax_weights(load<Floats>(scores + i) - top);
-    store(scores + i, weights);
-    totals += weights;
+// Turns some queries' scores for a stretch, of a multiple of 16 positions, into weights, and rescales what they have
+// summed. Each pass takes all the queries, so that the processor can overlap their long chains of operations.
+inline void weigh_stretch(const AttendStep& step, Queries& queries, Range rows, Range stretch) {
+  const int64_t count = stretch.size(), width = queries.layout.width;
+  Range seen[kRowGrain];
+  float tops[kRowGrain], fades[kRowGrain + kLanes] = {};
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    const float* scores = queries.weights[i];
+    seen[i] = mask_scores(step, queries, rows.begin + i, stretch, queries.weights[i]);
+    // This passes over a NaN, which reaches the total through its weight.
+    Floats most = splat(queries.top[rows.begin + i]);
+    for (int64_t at = 0; at < count; at += kLanes) most = load<Floats>(scores + at) > most ? load<Floats>(scores + at) : most;
+    tops[i] = largest_number(most);
+    fades[i] = std::exchange(queries.top[rows.begin + i], tops[i]) - tops[i];
   }
-  queries.top[r] = top;
-  queries.total[r] = queries.total[r] * fade[0] + across_lanes<true>(totals);
-  float* sums = queries.sums + r * layout.width;
-  for (int64_t i = 0, width = layout.width; i < width; i += kLanes) store(sums + i, load<Floats>(sums + i) * fade);
-  if (scaled) {
-    const float* scales = reinterpret_cast<const float*>(queries.source + layout.value_scales_offset) + stretch.begin;
-    for (int64_t i = first; i < end; ++i) scores[i] *= scales[i];
+  for (int64_t i = 0; i < rows.size(); i += kLanes) store(fades + i, softmax_weights(load<Floats>(fades + i)));
+  const float* scales = step.stored_type() == ElementType::i8 ? queries.scales_at(queries.layout.value_scales_offset, stretch) : nullptr;
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    float *scores = queries.weights[i], *sums = queries.sums + (rows.begin + i) * width;
+    const Floats top = splat(tops[i]), fade = splat(fades[i]);
+    Floats totals{};
+    for (int64_t at = 0; at < count; at += kLanes) {
+      const Floats weights = softmax_weights(load<Floats>(scores + at) - top);
+      store(scores + at, scales != nullptr ? weights * load<Floats>(scales + at) : weights);
+      totals += weights;
+    }
+    if (scales != nullptr) keep_only(seen[i], count, 0, scores);  // The scale of an unseen position may be anything.
+    queries.total[rows.begin + i] = queries.total[rows.begin + i] * fades[i] + across_lanes<true>(totals);
+    for (int64_t at = 0; at < width; at += kLanes) store(sums + at, load<Floats>(sums + at) * fade);
   }
 }
 
@@ -134,7 +158,13 @@ void attend_few(const AttendStep& step, Queries& queries) {
                             .panel_count = static_cast<int>(panels),
                             .sums = queries.weights[0],
                             .sums_stride = kStretch});
-    for (int r = 0; r < queries.count; ++r) weigh_stretch(step, queries, r, {begin, begin + panels * kPanelRows}, queries.weights[r]);
+    const Range stretch{begin, begin + panels * kPanelRows};
+    for (int r = 0; kType == ElementType::i8 && r < queries.count; ++r) {
+      const float* scales = queries.scales_at(layout.key_scales_offset, stretch);
+      for (int64_t i = 0; i < stretch.size(); i += kLanes)
+        store(queries.weights[r] + i, load<Floats>(queries.weights[r] + i) * load<Floats>(scales + i));
+    }
+    weigh_stretch(step, queries, {0, queries.count}, stretch);
     const auto add = queries.count == 1   ? add_values<kType, 1>
                      : queries.count <= 3 ? add_values<kType, 3>
                                           : add_values<kType, kFloatRows>;

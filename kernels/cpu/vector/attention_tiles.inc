@@ -59,8 +59,7 @@ inline void attend_floats(const AttendStep& step, const KernelSet& kernels, Rang
                                           .words = width,
                                           .sums = queries.weights[0],
                                           .sums_pitch = kStretch});
-    for (int64_t r = first; r < rows.end; ++r)
-      weigh_stretch(step, queries, r, {stretch.begin, stretch.begin + panels * kPanelRows}, queries.weights[r - first]);
+    weigh_stretch(step, queries, rows, {stretch.begin, stretch.begin + panels * kPanelRows});
     multiply_strips(kernels.float_tiles, {.rows = reinterpret_cast<std::byte*>(queries.weights),
                                           .row_pitch = 4 * kStretch,
                                           .row_count = rows.size(),
@@ -158,6 +157,7 @@ inline void attend_codes(const AttendStep& step, const TileKernels& tiles, Range
   multiply_zeros(tiles, scoring, memory.zero_scores);
   multiply_zeros(tiles, summing, memory.zero_sums);
   summing.rows += 2 * kDigitRowBytes;
+  const float* key_scales = queries.scales_at(queries.layout.key_scales_offset, stretch);
 
   for (int64_t first = 0; first < queries.count; first += kAtOnce) {
     const int64_t rows = std::min(kAtOnce, queries.count - first);
@@ -167,9 +167,10 @@ inline void attend_codes(const AttendStep& step, const TileKernels& tiles, Range
     for (int64_t r = 0; r < rows; ++r) {
       const Floats scale = splat(memory.query_scales[first + r]);
       for (int64_t i = 0; i < count; i += kLanes)
-        store(queries.weights[r] + i, joined_digits(memory.products + 2 * r, memory.zero_scores, i) * scale);
-      weigh_stretch(step, queries, first + r, {stretch.begin, stretch.begin + count}, queries.weights[r]);
+        store(queries.weights[r] + i,
+              joined_digits(memory.products + 2 * r, memory.zero_scores, i) * scale * load<Floats>(key_scales + i));
     }
+    weigh_stretch(step, queries, {first, first + rows}, {stretch.begin, stretch.begin + count});
     float scales[kAtOnce];
     for (int64_t r = 0; r < rows; ++r)
       scales[r] = split_into_digits(tiles, queries.weights[r], count, false, memory.weight_digits + (2 + 2 * r) * kDigitRowBytes);

@@ -6,11 +6,11 @@
 #include "kernels/cpu/vector/results.inc"
 #include "kernels/cpu/vector/winograd.inc"
 #include "kernels/cpu/vector/window.inc"
-#include "kernels/cpu/vector/depthwise.inc"
 #include "kernels/cpu/vector/embedding_bag.inc"
 #include "kernels/cpu/vector/frame.inc"
 #include "kernels/cpu/vector/registers.inc"
 #include "kernels/cpu/vector/sweeps.inc"
+#include "kernels/cpu/vector/depthwise.inc"
 #include "kernels/cpu/vector/cache.inc"
 #include "kernels/cpu/vector/attention.inc"
 #include "kernels/cpu/vector/chains.inc"
@@ -19,6 +19,7 @@
 
 const KernelSet kKernels = {kId,
                             kName,
+                            kLanes,
                             kMatMulKernels,
                             write_cache,
                             pack_head,

@@ -50,7 +50,7 @@ class Finisher {
     for (int64_t i = 0, count = columns_; i < count; i += kLanes) {
       const int64_t at = gated ? i + i / kPanelRows * kPanelRows : i;
       Floats x = product_at<Floats>(sums, at);
-      if (gated) x = x * logistic_of(x) * product_at<Floats>(sums, at + kPanelRows);
+      if (gated) x = silu_of(x) * product_at<Floats>(sums, at + kPanelRows);
       if (i + kLanes <= count) {
         store(output + i, clamped(residual == nullptr ? x : x + load<Floats>(residual + i), low_, high_));
         continue;
@@ -64,14 +64,6 @@ class Finisher {
   template <class T>
   [[gnu::always_inline]] T product_at(const float* sums, int64_t i) const {
     return load<T>(sums + i) * load<T>(scales_ + i) + load<T>(bias_ + i);
-  }
-
-  [[gnu::always_inline]] static Floats logistic_of(Floats x) {
-    float lanes[kLanes];
-    store(lanes, x);
-    INGOT_PRAGMA(GCC unroll 1)
-    for (float& lane : lanes) lane = logistic(lane);
-    return load<Floats>(lanes);
   }
 
   const MatMulStep& step_;

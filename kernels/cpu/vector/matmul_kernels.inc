@@ -3,6 +3,7 @@
 // clang-format off
 #include "kernels/portable/host_dialect.inc"
 #include "kernels/cpu/vector/rows.inc"
+#include "kernels/cpu/vector/exponential.inc"
 #include "kernels/cpu/vector/tiles.inc"
 #include "kernels/cpu/vector/decoders.inc"
 #include "kernels/cpu/vector/code_tiles.inc"

@@ -39,6 +39,13 @@ template <class Vector>
   return sums;
 }
 
+// Keeps an address or a count as it is written. Otherwise GCC derives many more from it, which don't fit the registers.
+template <class T>
+[[gnu::always_inline]] inline T as_computed(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 // Subtracting +0 changes no value, so the compiler drops the subtraction and keeps the broadcast.
 [[gnu::always_inline]] inline Floats splat(float value) { return value - Floats{}; }
 

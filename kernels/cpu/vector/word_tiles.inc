@@ -12,18 +12,14 @@ template <int kRows, int kPanels>
 [[gnu::noinline]] void word_tiles(const TileRun& run, Range rows, int64_t first_panel, Prefetch& prefetch) {
   constexpr int kVectors = kPanels * kPanelVectors;
   using Sums = Kind::Sums;
-  const int64_t column = first_panel * kPanelRows, sums_pitch = run.sums_pitch;
   for (int64_t row = rows.begin; row < rows.end; row += kRows) {
-    const std::byte* x[kRows];
+    const int64_t place = as_computed(row * run.sums_pitch + first_panel * kPanelRows);
     Sums sums[kRows][kVectors] = {};
-    INGOT_UNROLL
-    for (int r = 0; r < kRows; ++r)
-      x[r] = run.rows + (kRows == 2 ? std::min(row + r, rows.end - 1) : row + r) * run.row_pitch;
     if (run.start != nullptr) {
-      const int64_t pitch = run.continues ? sums_pitch : 0;
-      const float* start = run.start + row * pitch + column;
+      const int64_t pitch = run.continues ? run.sums_pitch : 0;
+      const float* start = run.start + (run.continues ? place : first_panel * kPanelRows);
       INGOT_UNROLL
-      for (int r = 0; r < kRows; ++r, start += pitch) {
+      for (int r = 0; r < kRows; ++r, start = as_computed(start + pitch)) {
         INGOT_UNROLL
         for (int v = 0; v < kVectors; ++v) sums[r][v] = load<Sums>(start + v * kLanes);
       }
@@ -31,44 +27,50 @@ template <int kRows, int kPanels>
     }
     for (const float* results : run.results) {
       if (results == nullptr) break;
-      results += row * run.result_stride + column;
-      INGOT_PRAGMA(GCC unroll 1)
-      for (int r = 0; r < kRows; ++r, results += run.result_stride) {
+      results += row * run.result_stride + first_panel * kPanelRows;
+      INGOT_UNROLL
+      for (int r = 0; r < kRows; ++r, results = as_computed(results + run.result_stride)) {
         INGOT_UNROLL
         for (int p = 0; p < kPanels; ++p) __builtin_prefetch(results + p * kPanelRows);
       }
     }
 
-    const int64_t panel_bytes = run.panel_bytes, word_bytes = run.word_bytes, end = 4 * run.words;
+    const int64_t panel_bytes = run.panel_bytes, word_bytes = run.word_bytes;
     const std::byte* weights = run.weights + first_panel * panel_bytes;
-    const bool prefetches = prefetch.panels > 0;
-    const std::byte* ahead = prefetches ? prefetch.panel + prefetch.done : weights;
-    const int64_t step = prefetches ? prefetch.step : 0;
-    int64_t at = 0;
+    const std::byte* ahead = weights;
+    int64_t step = 0;
+    if (prefetch.panels > 0) {
+      ahead = prefetch.panel + prefetch.done;
+      step = prefetch.step;
+      prefetch.advance(step * run.words);
+    }
+    // The rows' pointers are at their ends, and `at` counts up to zero. That leaves a register for each of them.
+    int64_t at = -4 * run.words;
+    const std::byte* x[kRows] = {as_computed(run.rows + row * run.row_pitch - at)};
+    INGOT_UNROLL
+    for (int r = 1; r < kRows; ++r) x[r] = as_computed(x[r - 1] + (kRows == 2 && row + 1 == rows.end ? 0 : run.row_pitch));
     const auto take = [&]<int kWords>(std::integral_constant<int, kWords>) INGOT_INLINE {
-      for (; at + 4 * kWords <= end; at += 4 * kWords) {
+      for (; at <= -4 * kWords; at = as_computed(at + 4 * kWords)) {
         __builtin_prefetch(ahead, 0, 2);
+        const std::byte* const pairs[] = {weights, kPanels > 2 ? as_computed(weights + 2 * panel_bytes) : weights};
         Kind::add<kWords>(
             sums, [&](int r) INGOT_INLINE { return x[r] + at; },
             [&](int word, int v) INGOT_INLINE {
-              return weights + word * word_bytes + v / kPanelVectors * panel_bytes + v % kPanelVectors * sizeof(Words);
+              const int panel = v / kPanelVectors;
+              return pairs[panel / 2] + panel % 2 * panel_bytes + word * word_bytes + v % kPanelVectors * sizeof(Words);
             });
-        weights += word_bytes * kWords;
+        weights = as_computed(weights + word_bytes * kWords);
         ahead += step * kWords;
       }
     };
     if constexpr (Kind::kMostWords > Kind::kStep) take(std::integral_constant<int, Kind::kMostWords>());
     take(std::integral_constant<int, Kind::kStep>());
-    if (prefetches && (prefetch.done += step * run.words) >= prefetch.bytes) {
-      prefetch.done = 0;
-      prefetch.panel += prefetch.panel_bytes;
-      --prefetch.panels;
-    }
 
     Kind::rearrange(sums);
-    float* to = run.sums + row * sums_pitch + column;
+    float* to = run.sums + place;
+    const int64_t pitch = run.sums_pitch;
     INGOT_UNROLL
-    for (int r = 0; r < kRows; ++r, to += sums_pitch) {
+    for (int r = 0; r < kRows; ++r, to = as_computed(to + pitch)) {
       INGOT_UNROLL
       for (int v = 0; v < kVectors; ++v) store(to + v * kLanes, sums[r][v]);
     }

@@ -195,6 +195,10 @@ std::vector<ConvCase> conv_cases() {
   const Frame deep{"3x3 strided", 1, {{3, 3, 1, 1, 2}, {5, 3, 1, 1, 2}}};
   tests.push_back({deep, 1, 231, 17, kOfCodes | kWithBias, Epilogue::none, Type::i8});
   tests.push_back({deep, 1, 487, 3, kWithBias});
+  // The CPU takes small groups as sums of depthwise convolutions.
+  tests.push_back({uneven(), 5, 4, 4, kBoth | kNan, Epilogue::relu});
+  tests.push_back({padded(), 3, 8, 8, kWithBias, Epilogue::none, Type::i8});
+  tests.push_back({deep, 2, 16, 16, kWithBias, Epilogue::none, Type::f16});
   for (const int32_t channels : {1, 3, 17}) tests.push_back({long_lines(), channels, 1, 1, kDepthwise | kBoth});
   tests.push_back({large(), 2, 8, 3, kBoth});
   tests.push_back({{"1x1 with a large output", 1, {{41, 1}, {43, 1}}}, 2, 3, 23, kBoth});
