@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "sdk/base/mapped_file.hpp"
 #include "sdk/base/output_file.hpp"
 
 namespace ingot::format {
@@ -108,7 +109,7 @@ class WeightPlacer {
   int64_t used_ = 0;  // This counts the bytes of the last segment.
 };
 
-// Appends one segment to the file, in writes of a megabyte or so.
+// Appends one segment to the file, in writes that end on the boundaries of huge pages.
 class SegmentWriter {
  public:
   SegmentWriter(OutputFile& file, std::vector<uint64_t>& block_checksums)
@@ -119,28 +120,30 @@ class SegmentWriter {
   Status add(std::span<const std::byte> bytes) {
     pending_.insert(pending_.end(), bytes.begin(), bytes.end());
     size_ += bytes.size();
-    return pending_.size() >= (1U << 20) ? flush() : Status();
+    const uint64_t beyond = (file_.size() + pending_.size()) % kHugePageBytes;
+    return pending_.size() > beyond ? flush(pending_.size() - beyond) : Status();
   }
 
   Status pad_to(uint64_t size) { return add(std::vector<std::byte>(size - size_)); }
 
   Result<uint64_t> finish() {
-    INGOT_TRY(flush());
+    INGOT_TRY(flush(pending_.size()));
     if (in_block_ > 0) end_block();
     return checksum_.value();
   }
 
  private:
-  Status flush() {
-    checksum_.add(pending_);
-    for (std::span<const std::byte> rest = pending_; !rest.empty();) {
+  Status flush(size_t count) {
+    const std::span<const std::byte> ready(pending_.data(), count);
+    checksum_.add(ready);
+    for (std::span<const std::byte> rest = ready; !rest.empty();) {
       const size_t taken = std::min<uint64_t>(rest.size(), kBlockBytes - in_block_);
       block_checksum_.add(rest.first(taken));
       rest = rest.subspan(taken);
       if ((in_block_ += taken) == kBlockBytes) end_block();
     }
-    INGOT_TRY(file_.append(pending_));
-    pending_.clear();
+    INGOT_TRY(file_.append(ready));
+    pending_.erase(pending_.begin(), pending_.begin() + std::ssize(ready));
     return {};
   }
 

@@ -37,10 +37,13 @@ struct Reader {
 Status read_weights(const ModelSource& source, uint64_t at, const Description& description, bool verify,
                     std::span<std::byte> copy) {
   const std::vector<Segment> parts = checksummed_parts(description);
+  // Weights that stay in the file are read here for the first time, which decides how the system caches them.
+  const MappedFile::Opened view = copy.empty() ? source.view_from(at) : MappedFile::over({}, source.name());
   std::atomic<size_t> next = 0;
   const auto work = [&](Reader& reader) {
     for (size_t index = next++; index < parts.size(); index = next++) {
       const Segment& part = parts[index];
+      if (copy.empty() && view.ok()) (*view)->cache_in_huge_pages((*view)->bytes().subspan(part.offset, part.bytes));
       reader.checksum.reset();
       for (uint64_t done = 0; done < part.bytes && reader.read_error == 0; done += kPieceBytes) {
         const std::span piece(copy.empty() ? reader.piece.data() : &copy[part.offset + done],

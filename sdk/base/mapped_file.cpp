@@ -72,4 +72,13 @@ void MappedFile::release(std::span<const std::byte> part) const {
   ::madvise(const_cast<std::byte*>(part.data()) - before, before + part.size(), MADV_DONTNEED);
 }
 
+void MappedFile::cache_in_huge_pages(std::span<const std::byte> part) const {
+  constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which older headers lack. It never raises SIGBUS.
+  if (!is_of_file_ || part.size() < kHugePageBytes || ::madvise(pages_.data(), pages_.size(), MADV_HUGEPAGE) != 0)
+    return;
+  for (size_t at = -reinterpret_cast<uintptr_t>(part.data()) % kHugePageBytes; at < part.size(); at += kHugePageBytes)
+    ::madvise(const_cast<std::byte*>(&part[at]), 1, kPopulateRead);
+  release(part);
+}
+
 }  // namespace ingot

@@ -32,6 +32,10 @@ class Descriptor {
   int number_;
 };
 
+// Where a file system caches a file in aligned pieces of this size, a mapping of it gets huge pages. Weights then take
+// far fewer misses in the processor's TLB, above all the rows of embedding tables.
+constexpr uint64_t kHugePageBytes = 2 << 20;
+
 class MappedFile {
  public:
   using Opened = Result<std::shared_ptr<const MappedFile>>;
@@ -59,6 +63,9 @@ class MappedFile {
 
   // Lets the system drop the pages of `part`, which lies within bytes(), if it can read them again when next touched.
   void release(std::span<const std::byte> part) const;
+  // Has the system read `part` into its cache as huge pages, if it can and has not cached it already. Later faults in
+  // this mapping would read as much at once, so use one that is soon dropped.
+  void cache_in_huge_pages(std::span<const std::byte> part) const;
 
  private:
   explicit MappedFile(std::string path) : path_(std::move(path)) {}
