@@ -203,13 +203,9 @@ class TiledProduct {
                       .channel = channel,
                       .scales = step_.takes_codes ? step_.scales.as<float>() + column : nullptr,
                       .bias = step_.bias ? step_.bias.as<float>() + channel : nullptr};
-    run.result_stride = block.stride;
     const int64_t at_once = kStripPanels / run.panels * kRowGrain;
     for (int64_t left = task.rows.size(); left > 0; left -= block.rows) {
       run.row_count = block.rows = left < at_once + 6 ? left : at_once;
-      const float** result = run.results;
-      if (!step_.coding.of_output) *result++ = step_.output.as<float>() + block.at;
-      if (step_.residual && !step_.coding.of_residual) *result = step_.residual.as<float>() + block.at;
       tiles_.multiply(run, ahead);
       finisher_.finish(block);
       run.rows += block.rows * pitch_;

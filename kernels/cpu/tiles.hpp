@@ -57,9 +57,6 @@ struct TileRun {
   const float* start = nullptr;
   bool continues = false;
   int64_t word_bytes = 64;  // from one line of a panel to the next
-  // The tiles prefetch their part of these f32 tensors, which begin at the first sum's place, if they are set.
-  const float* results[2] = {};
-  int64_t result_stride = 0;
 };
 
 struct TileKernels {

@@ -39,6 +39,7 @@ PAGE, README, PLOT = "docs/performance.md", "README.md", "docs/performance.svg"
 
 
 def table_races(machine: Machine) -> Iterator[Result]:
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # PyTorch then gives FBGEMM huge pages, as our mapped file has.
     from tests.bench import tables  # PyTorch takes seconds to load, and brings an OpenMP that other peers would share
 
     return tables.races(machine)

@@ -25,15 +25,6 @@ template <int kRows, int kPanels>
       }
       Kind::rearrange(sums);
     }
-    for (const float* results : run.results) {
-      if (results == nullptr) break;
-      results += row * run.result_stride + first_panel * kPanelRows;
-      INGOT_UNROLL
-      for (int r = 0; r < kRows; ++r, results = as_computed(results + run.result_stride)) {
-        INGOT_UNROLL
-        for (int p = 0; p < kPanels; ++p) __builtin_prefetch(results + p * kPanelRows);
-      }
-    }
 
     const int64_t panel_bytes = run.panel_bytes, word_bytes = run.word_bytes;
     const std::byte* weights = run.weights + first_panel * panel_bytes;
