@@ -38,6 +38,10 @@ struct Machine {
 INGOT_FOR_EACH_STEP(INGOT_DECLARE)
 #undef INGOT_DECLARE
 
+// Returns false, having done nothing, unless each code that the step writes is a function of one that it reads.
+struct FusedPlan;
+bool run_as_byte_map(const FusedPlan& plan, const Machine& machine);
+
 // A matrix product takes this path for strided rows, patches, and many rows that need no prologue.
 void run_in_tiles(const MatMulStep& step, const Machine& machine);
 // Returns false, having done nothing, if the step is no convolution that Winograd's method speeds up.

@@ -33,7 +33,8 @@ bool run_plan(const FusedPlan& plan, const Machine& machine) {
 
 bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
   const std::span extents = std::span(box.extents).first(step.rank);
-  return run_plan({*step.program, step.outer_rank, extents, box.views, &machine.kernels}, machine);
+  const FusedPlan plan(*step.program, step.outer_rank, extents, box.views, &machine.kernels);
+  return run_as_byte_map(plan, machine) || run_plan(plan, machine);
 }
 
 // Returns whether a step is bitwise logic on dense tensors of bytes, so that a register can hold four points.

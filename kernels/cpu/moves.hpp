@@ -16,6 +16,7 @@ enum class Move : uint8_t {
   widen_f16,
   narrow_to_bytes,
   narrow_to_f16,
+  looked_up,  // Each byte picks a byte from the table.
 };
 
 struct Runs {
@@ -24,6 +25,7 @@ struct Runs {
   int64_t from_pitch, to_pitch;  // These are the distances between runs, in bytes.
   int64_t count;
   int64_t points;  // A run has at least a block of them.
+  const int8_t* table = nullptr;
 };
 
 }  // namespace ingot::kernels::cpu

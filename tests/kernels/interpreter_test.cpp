@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "kernels/cpu/families.hpp"
 #include "sdk/selftest/assembler.hpp"
 #include "sdk/selftest/error_bounds.hpp"
 #include "sdk/selftest/random.hpp"
@@ -113,6 +114,25 @@ TEST_CASE("a long function of one code is a table") {
     code.store({code.output("y", Type::f32, {kCount}), {1}}, Quantizing::kValue);
     look_at_plan(code.finish(), [](const FusedPlan& plan) { CHECK(count_of(plan, Method::table) == 1); });
     check_on_each_set(code, identical);
+  }
+}
+
+TEST_CASE("codes that are each a function of one code come from a table of bytes, in one run or in many") {
+  for (const auto& [runs, points] : {std::pair<int64_t, int64_t>{1, 4133}, {113, 37}}) {
+    for (const Type type : {Type::i8, Type::u8}) {
+      INFO(concat(runs, " runs of ", name_of(type)));
+      Quantizing code({runs, points});
+      code.into(Quantizing::kValue).load({code.noise(type, runs * (points + 3) + 5), {points + 3, 1}, 5});
+      code.then(Opcode::int_to_float);
+      code.then(Opcode::multiply, 0.75F);
+      code.quantize(0.5F, 90);
+      code.store({code.output("y", Type::u8, {runs, points}), {points, 1}}, Quantizing::kValue);
+      look_at_plan(code.finish(), [](const FusedPlan& plan) {
+        kernels::cpu::ThreadPool pool(1);
+        CHECK(kernels::cpu::run_as_byte_map(plan, {*kernels::cpu::usable_kernel_sets().front(), pool, nullptr}));
+      });
+      check_on_each_set(code, identical);
+    }
   }
 }
 

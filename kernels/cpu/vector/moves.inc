@@ -45,6 +45,20 @@ template <Move kMove, int kStep = kLanes>
   }
 }
 
+inline void look_up_runs(const Runs& given) {
+  const Runs runs = given;
+  for (int64_t run = 0; run < runs.count; ++run) {
+    for (int64_t first = 0; first < runs.points; first += kPanelRows) {
+      const int64_t at = std::min(first, runs.points - kPanelRows);
+      const auto codes = load<PanelCodes>(runs.from + run * runs.from_pitch + at);
+      Ints indices[kPanelVectors];
+      INGOT_UNROLL
+      for (int v = 0; v < kPanelVectors; ++v) indices[v] = widen_codes(codes, v);
+      store(runs.to + run * runs.to_pitch + at, look_up(runs.table, indices));
+    }
+  }
+}
+
 inline void move_runs(Move move, const Runs& runs) {
   switch (move) {
     case Move::bytes:
@@ -58,5 +72,6 @@ inline void move_runs(Move move, const Runs& runs) {
     case Move::widen_f16: return move_in_steps<Move::widen_f16>(runs);
     case Move::narrow_to_bytes: return move_in_steps<Move::narrow_to_bytes>(runs);
     case Move::narrow_to_f16: return move_in_steps<Move::narrow_to_f16>(runs);
+    case Move::looked_up: return look_up_runs(runs);
   }
 }

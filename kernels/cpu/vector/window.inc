@@ -34,18 +34,27 @@ template <Slide kKind>
   }
 }
 
-// Finds the largest codes of a point, a T at a time. The last T is moved back if it would pass the end.
-template <class T>
+// Finds the largest codes of a point, kCount values of T at a time. Those that would pass the end are moved back.
+template <class T, int kCount = 1>
 [[gnu::always_inline]] inline void find_largest_codes(const Taps& taps, int64_t channels) {
   constexpr int64_t kWidth = sizeof(T);
-  for (int64_t first = 0; first < channels; first += kWidth) {
-    const int64_t at = std::min(first, channels - kWidth);
-    auto largest = static_cast<T>(T{} + int8_t{INT8_MIN});
+  for (int64_t first = 0; first < channels; first += kCount * kWidth) {
+    int64_t at[kCount];
+    T largest[kCount];
+    INGOT_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      at[i] = std::min(first + i * kWidth, channels - kWidth);
+      largest[i] = static_cast<T>(T{} + int8_t{INT8_MIN});
+    }
     for_each_tap<Slide::maximum_of_codes>(taps, [&](const std::byte* input, const float*) INGOT_INLINE {
-      const T codes = load<T>(input + at);
-      largest = codes > largest ? codes : largest;
+      INGOT_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        const T codes = load<T>(input + at[i]);
+        largest[i] = codes > largest[i] ? codes : largest[i];
+      }
     });
-    store(taps.results + at, largest);
+    INGOT_UNROLL
+    for (int i = 0; i < kCount; ++i) store(taps.results + at[i], largest[i]);
   }
 }
 
@@ -107,8 +116,9 @@ template <Slide kKind>
 template <Slide kKind>
 [[gnu::always_inline]] inline void slide_point(const Taps& taps, int64_t channels) {
   if constexpr (kKind == Slide::maximum_of_codes) {
-    using Codes = int8_t __attribute__((vector_size(16)));
-    return channels < 16 ? find_largest_codes<int8_t>(taps, channels) : find_largest_codes<Codes>(taps, channels);
+    using Codes = int8_t __attribute__((vector_size(sizeof(Words))));
+    if (channels > int64_t{sizeof(Codes)}) return find_largest_codes<Codes, 4>(taps, channels);
+    return channels < kPanelRows ? find_largest_codes<int8_t>(taps, channels) : find_largest_codes<PanelCodes, 4>(taps, channels);
   }
   int64_t first = 0;
   for (; channels < kLanes && first < channels; ++first) slide_channels<kKind, float, 1>(taps, first, channels);
