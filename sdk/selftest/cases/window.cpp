@@ -194,7 +194,7 @@ std::vector<ConvCase> conv_cases() {
   // These are too deep for the CPU to take in one stretch, and the last to gather at once.
   const Frame deep{"3x3 strided", 1, {{3, 3, 1, 1, 2}, {5, 3, 1, 1, 2}}};
   tests.push_back({deep, 1, 231, 17, kOfCodes | kWithBias, Epilogue::none, Type::i8});
-  tests.push_back({deep, 1, 487, 3, kWithBias});
+  tests.push_back({deep, 1, 487, 3, kWithBias, Epilogue::none, Type::f16});
   // The CPU takes small groups as sums of depthwise convolutions.
   tests.push_back({uneven(), 5, 4, 4, kBoth | kNan, Epilogue::relu});
   tests.push_back({padded(), 3, 8, 8, kWithBias, Epilogue::none, Type::i8});
