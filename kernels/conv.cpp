@@ -48,7 +48,7 @@ Result<MatMulStep> bind(const format::Conv& step, const Binding& binding) {
                    .patches = Patches{geometry, channels, step.outside_code}};
   if (step.groups > 1 || !groups.weights_in_panels) bound.batches = groups;
   if (bound.takes_codes) {
-    if (bound.batches || weights.declared->type != ElementType::i8 || weights.elements() == 0 || depth > kWholeRow)
+    if (!bound.in_panels() || weights.declared->type != ElementType::i8 || weights.elements() == 0 || depth > kWholeRow)
       return error(Code::bad_model, "its weights don't suit an input of codes");
     bound.activation_block = kWholeRow;
   }

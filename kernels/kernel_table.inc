@@ -342,14 +342,15 @@ const uint kIsAligned = 16u;
 #define INGOT_PRODUCT_COLUMNS(rows) ((rows) == 64u ? 64u : 32u)
 const uint kProductDepth = 16u;       // A tile takes this many depths at once,
 const uint kProductQuads = 640u;      // in this much shared memory.
-const uint kColumnsAreAligned = 32u;  // This flag says that a strided right operand may be read 4 columns at a time.
+const uint kColumnsAreAligned = 64u;  // This flag says that a strided right operand may be read 4 columns at a time.
 
 struct ProductParameters {
   uint flags, channels, depth, words;
   uint columns, panels, unused0, unused1;                  // These are the sizes of one batch.
   uvec4 first, count;                                      // These give the part of i, j, the rows and the columns.
   uvec4 left_strides, right_strides, output_strides;       // The residual has the strides of the output.
-  uint left_offset, right_offset, output_offset, unused2;  // The right offset is in words.
+  uint left_offset, right_offset, output_offset;  // The right offset is in words.
+  float outside_code;                                      // With kTakesCodes, the left operand has this as padding.
   WindowGeometry geometry;
   EpilogueParameters epilogue;
 };

@@ -69,7 +69,7 @@ struct MatMulStep {
   // Returns the number of activation blocks in a row. The last may be short.
   int64_t blocks() const { return ceil_div(panels().padded_columns, activation_block); }
 
-  // Says whether the rows are f32 values that don't lie one after another.
+  // Says whether the rows are floats, or the codes of several groups, that don't lie one after another.
   bool has_strided_rows() const { return batches || (patches && !takes_codes); }
   StridedOperands strided() const;
 

@@ -64,8 +64,9 @@ void convolve_boxes(const WindowStep& step, int64_t group, const Machine& machin
 }
 
 bool has_small_groups(const MatMulStep& step) {
-  return step.patches && step.batches && step.in_panels() && step.patches->channels == step.width &&
-         step.width <= kPanelRows && std::has_single_bit<uint64_t>(step.width) && step.depth <= Workspace::kBytes / 64;
+  return step.patches && step.batches && step.in_panels() && !step.takes_codes &&
+         step.patches->channels == step.width && step.width <= kPanelRows &&
+         std::has_single_bit<uint64_t>(step.width) && step.depth <= Workspace::kBytes / 64;
 }
 
 // Gives one group's weights their places among those of the depthwise convolutions, as DepthwiseBox describes them.

@@ -51,5 +51,8 @@ bool run_in_boxes(const WindowStep& step, const Machine& machine);
 // Does the same for a convolution whose groups each have as many outputs as inputs, and no more than a vector holds.
 int64_t scratch_for_boxes(const MatMulStep& step);
 bool run_in_boxes(const MatMulStep& step, const Machine& machine);
+// Returns false, having done nothing, unless the step is a convolution of codes in groups that can share a panel.
+int64_t scratch_for_joining(const MatMulStep& step);
+bool run_in_joined_groups(const MatMulStep& step, const Machine& machine);
 
 }  // namespace ingot::kernels::cpu

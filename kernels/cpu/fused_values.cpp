@@ -327,7 +327,7 @@ void FusedPlan::fill_table(int last, const KernelSet& kernels) {
         for (int i = 0; i < kAtOnce; ++i) registers[id][i] = is_signed ? static_cast<int8_t>(first + i) : first + i;
       } else if (value.op == Opcode::constant) {
         std::fill_n(registers[id], kAtOnce, program.constants[value.operand]);
-      } else if (is_pure(value.op) && (value.fixed || value.code == code)) {
+      } else if (is_pure(value.op) && (value.fixed || value.code == values[last].code)) {
         const uint8_t* from = value.operands;
         kernels.loops[formula_of(value.op)]({{registers[from[0]], registers[from[1]], registers[from[2]]},
                                              {1, 1, 1},

@@ -11,12 +11,12 @@
 namespace ingot::kernels::cpu {
 namespace {
 
-constexpr int64_t kStretchWords = 512, kMostRows = 384, kStripColumns = kStripPanels * kPanelRows;
+constexpr int64_t kStretchWords = 512, kMostRows = 384;
 constexpr int64_t kSpareBytes = 64;
 // A band's gathered rows should stay in the second cache, or with a single strip in the nearest.
 constexpr int64_t kBandBytes = 384 << 10, kNarrowBandBytes = 20 << 10;
 
-struct Memory {
+struct ProductMemory {
   float sums[kMostRows * kStripColumns];
   float start[2 * kStripColumns];
   std::byte weights[kStripPanels * kStretchWords * 64];
@@ -24,10 +24,7 @@ struct Memory {
   std::byte zeros[4 * kStretchWords + kSpareBytes];
   std::byte rows[kMostRows * (4 * kStretchWords + 2 * kSpareBytes)];
 };
-static_assert(sizeof(Memory) <= Workspace::kBytes && kBandBytes <= sizeof(Memory::rows));
-
-// These index Workspace::contents.
-enum Content { kBand, kStrip };
+static_assert(sizeof(ProductMemory) <= Workspace::kBytes && kBandBytes <= sizeof(ProductMemory::rows));
 
 const TileKernels& tiles_for(const MatMulStep& step, const Machine& machine) {
   if (step.takes_codes) return machine.kernels.matmul.code_tiles;
@@ -51,7 +48,7 @@ class TiledProduct {
     const int64_t panels = ceil_div(step.width, kPanelRows), row_bytes = depth_ * tiles_.value_bytes;
     gathers_ = !is_dense || tiles_.converts;
     // A band of deep rows would be too short to pay for reading the weights, so it is gathered again for each strip.
-    gathers_all_ = gathers_ && (row_bytes + 2 * kSpareBytes) * 2 * kRowGrain <= int64_t{sizeof(Memory::rows)};
+    gathers_all_ = gathers_ && (row_bytes + 2 * kSpareBytes) * 2 * kRowGrain <= int64_t{sizeof(ProductMemory::rows)};
     if (!gathers_) {
       pitch_ = operands_.left.strides[2] * tiles_.value_bytes;
     } else if (is_dense && gathers_all_ && !step.batches) {
@@ -80,14 +77,14 @@ class TiledProduct {
     const StripTasks::Task task = (*tasks_)[index];
     if (task.panels.size() == 0) return;
     const FlushedSubnormals flushed;
-    auto& memory = *reinterpret_cast<Memory*>(workspace.bytes);
+    auto& memory = *reinterpret_cast<ProductMemory*>(workspace.bytes);
     const int64_t i = task.batch / operands_.batches[1], j = task.batch % operands_.batches[1];
     const RowGatherer gatherer{step_, operands_, tiles_};
     if (gathers_all_ && std::exchange(workspace.contents[kBand], task.band) != task.band)
       gatherer.gather(i, j, task.rows, {0, depth_}, memory.rows, pitch_);
     const int64_t strip = task.batch * layout_.count + task.panels.begin;
     const bool has_strip = std::exchange(workspace.contents[kStrip], strip) == strip;
-    if (tiles_.has_offset && !has_strip) find_start(task.panels, memory);
+    if (tiles_.has_offset && !has_strip) find_start(j, task.panels, memory);
 
     for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
       const Range depths = depths_of(stretch);
@@ -121,7 +118,7 @@ class TiledProduct {
 
   // Returns a run that has a stretch's weights and the place of its sums. The weights are used where they lie, if the
   // tiles take that form. Otherwise they are copied, unless `are_staged` says that they have been.
-  TileRun run_of(int64_t i, int64_t j, Range panels, Range depths, bool are_staged, Memory& memory) const {
+  TileRun run_of(int64_t i, int64_t j, Range panels, Range depths, bool are_staged, ProductMemory& memory) const {
     const int64_t words = depths.size() * tiles_.value_bytes / 4;
     TileRun run{.weights = memory.weights,
                 .panel_bytes = words * 64,
@@ -166,10 +163,10 @@ class TiledProduct {
   }
 
   // Finds the sums that cancel the offset of the gathered codes: minus those of a row of zeros.
-  void find_start(Range panels, Memory& memory) const {
+  void find_start(int64_t j, Range panels, ProductMemory& memory) const {
     tiles_.gather({.to = memory.zeros, .count = 1, .length = stretch_});
     for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
-      TileRun run = run_of(0, 0, panels, depths_of(stretch), false, memory);
+      TileRun run = run_of(0, j, panels, depths_of(stretch), false, memory);
       run.rows = memory.zeros;
       run.row_count = 1;
       run.sums = memory.start;
@@ -195,14 +192,15 @@ class TiledProduct {
   void multiply_and_finish(const StripTasks::Task& task, TileRun& run, Prefetch& ahead) const {
     const int64_t i = task.batch / operands_.batches[1], j = task.batch % operands_.batches[1];
     const int64_t column = task.panels.begin * kPanelRows, channel = j * step_.width + column;
-    ResultBlock block{.values = run.sums,
-                      .columns = std::min(run.panels * kPanelRows, step_.width - column),
-                      .pitch = run.panels * kPanelRows,
-                      .at = operands_.output.address(i, j, task.rows.begin) + column,
-                      .stride = operands_.output.strides[2],
-                      .channel = channel,
-                      .scales = step_.takes_codes ? step_.scales.as<float>() + column : nullptr,
-                      .bias = step_.bias ? step_.bias.as<float>() + channel : nullptr};
+    ResultBlock block{
+        .values = run.sums,
+        .columns = std::min(run.panels * kPanelRows, step_.width - column),
+        .pitch = run.panels * kPanelRows,
+        .at = operands_.output.address(i, j, task.rows.begin) + column,
+        .stride = operands_.output.strides[2],
+        .channel = channel,
+        .scales = step_.takes_codes ? step_.scales.as<float>() + j * layout_.count * kPanelRows + column : nullptr,
+        .bias = step_.bias ? step_.bias.as<float>() + channel : nullptr};
     const int64_t at_once = kStripPanels / run.panels * kRowGrain;
     for (int64_t left = task.rows.size(); left > 0; left -= block.rows) {
       run.row_count = block.rows = left < at_once + 6 ? left : at_once;

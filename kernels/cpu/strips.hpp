@@ -6,6 +6,11 @@
 
 namespace ingot::kernels::cpu {
 
+constexpr int64_t kStripColumns = kStripPanels * kPanelRows;
+
+// These index Workspace::contents, which say whose rows and whose weights a thread's last task left there.
+enum Content : uint8_t { kBand, kStrip };
+
 // The order of the tasks gives each thread whichever is cheaper: some of the rows, which it has probably just written
 // itself, or some of the weights. A thread's next task mostly has the same band, and the next strip.
 class StripTasks {

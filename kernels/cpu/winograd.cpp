@@ -13,11 +13,10 @@ namespace {
 
 constexpr int64_t kStretch = 64;  // channels
 constexpr int64_t kMostSquares = 54, kLeastSquares = 12, kMostChannels = 1024;
-constexpr int64_t kStripColumns = kStripPanels * kPanelRows;
 // Each position's matrix is followed by a spare cache line, so that the 16 don't share one set of the cache.
 constexpr int64_t kSpare = 16;
 
-struct Memory {
+struct WinogradMemory {
   float filters[kWinogradPositions * (kStretch * kStripColumns + kSpare)];
   float products[kWinogradPositions * (kMostSquares * kStripColumns + kSpare)];
   float widened[9 * kStretch * kPanelRows];
@@ -25,10 +24,7 @@ struct Memory {
   float zeros[kMostChannels];
   float images[kWinogradPositions * (50 * 256 + kSpare)];
 };
-static_assert(sizeof(Memory) <= Workspace::kBytes);
-
-// These index Workspace::contents.
-enum Content { kBand, kStrip };
+static_assert(sizeof(WinogradMemory) <= Workspace::kBytes);
 
 int64_t squares_along(const Geometry::Axis& axis) { return ceil_div(axis.points, 2); }
 
@@ -67,7 +63,7 @@ class WinogradConvolution {
     const StripTasks::Task task = tasks_[index];
     if (task.panels.size() == 0) return;
     const FlushedSubnormals flushed;
-    auto& memory = *reinterpret_cast<Memory*>(workspace.bytes);
+    auto& memory = *reinterpret_cast<WinogradMemory*>(workspace.bytes);
     if (std::exchange(workspace.contents[kBand], task.band) != task.band) transform_images(task.rows, memory);
     const bool has_filters =
         std::exchange(workspace.contents[kStrip], task.panels.begin) == task.panels.begin && channels_ <= kStretch;
@@ -102,7 +98,8 @@ class WinogradConvolution {
  private:
   StripTasks::Work work() const {
     const int64_t squares = step_.patches->geometry.batch * squares_along(lines_) * squares_along(pixels_);
-    const int64_t fitting = (int64_t{sizeof(Memory::images)} / 4 / kWinogradPositions - kSpare) / pitch_ / 2 * 2;
+    const int64_t fitting =
+        (int64_t{sizeof(WinogradMemory::images)} / 4 / kWinogradPositions - kSpare) / pitch_ / 2 * 2;
     return {.batches = 1,
             .rows = squares,
             .panels = layout_.count,
@@ -123,7 +120,7 @@ class WinogradConvolution {
     }
   }
 
-  void transform_images(Range squares, Memory& memory) const {
+  void transform_images(Range squares, WinogradMemory& memory) const {
     std::fill_n(memory.zeros, channels_, 0);
     for_each_line(squares, [&](Range some, int64_t image, int64_t y, int64_t x) {
       SquareRun run{.x = x - pixels_.before,
@@ -142,7 +139,7 @@ class WinogradConvolution {
     });
   }
 
-  void transform_filters(Range panels, Range channels, int64_t position_step, Memory& memory) const {
+  void transform_filters(Range panels, Range channels, int64_t position_step, WinogradMemory& memory) const {
     const int64_t floats = channels.size() * kPanelRows;
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const std::byte* stored = step_.weights.as<std::byte>() + panel * layout_.panel_bytes();
@@ -168,7 +165,7 @@ class WinogradConvolution {
         layout_.panel_bytes(), panels.size(), std::min(kStretch, channels_ - channel) * line_bytes, line_bytes};
   }
 
-  void finish(const StripTasks::Task& task, int64_t product_step, Memory& memory) const {
+  void finish(const StripTasks::Task& task, int64_t product_step, WinogradMemory& memory) const {
     const int64_t width = task.panels.size() * kPanelRows, column = task.panels.begin * kPanelRows;
     for_each_line(task.rows, [&](Range some, int64_t image, int64_t y, int64_t x) {
       const int64_t line_step = 2 * some.size() * width;

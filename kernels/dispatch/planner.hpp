@@ -68,14 +68,14 @@ inline BufferRange slice_of(const Region& tensor, Interval slices, int64_t words
 }
 
 // Returns the part of a strided operand that a box of its coordinates covers.
-inline Span span_of(const Strided& operand, const std::array<Interval, 4>& box) {
+inline Span span_of(const Strided& operand, const std::array<Interval, 4>& box, ElementType type = ElementType::f32) {
   int64_t first = operand.offset, last = operand.offset;
   for (size_t axis = 0; axis < box.size(); ++axis) {
     if (box[axis].size() == 0) return {operand.region, 0, 0};
     first += box[axis].begin * operand.strides[axis];
     last += (box[axis].end - 1) * operand.strides[axis];
   }
-  return {operand.region, first, last + 1};
+  return {operand.region, first, last + 1, type};
 }
 
 // Halves a box until axis_to_halve(box) is -1 or names a single point, and calls emit(box) for each part.

@@ -1,5 +1,5 @@
-// Plans the tiles that read f32 rows where they lie. A step is one dispatch, unless it is too large for a binding or a
-// submission. It is then halved until the parts fit.
+// Plans the tiles that read rows where they lie, as f32. A step is one dispatch, unless it is too large for a binding
+// or a submission. It is then halved until the parts fit.
 #include "kernels/dispatch/planner.hpp"
 
 namespace ingot::kernels::dispatch {
@@ -32,7 +32,8 @@ class ProductPlanner {
   }
 
   Span left_of(const ProductBox& box) const {
-    return span_of(operands_.left, {box[0], box[1], pixels_of(operands_.geometry, box[2]), {0, operands_.channels}});
+    return span_of(operands_.left, {box[0], box[1], pixels_of(operands_.geometry, box[2]), {0, operands_.channels}},
+                   step_.input_type());
   }
 
   Span right_of(const ProductBox& box) const {
@@ -85,24 +86,25 @@ class ProductPlanner {
     const Strided& output = operands_.output;
     const ResultSpans results(step_, output.address(box[0].begin, box[1].begin, box[2].begin) + box[3].begin,
                               output.address(box[0].end - 1, box[1].end - 1, box[2].end - 1) + box[3].end);
-    const ProductParameters parameters{.flags = (step_.bias ? kHasBias : 0) | (step_.residual ? kHasResidual : 0) |
-                                                (is_aligned() ? kIsAligned : 0) |
-                                                (columns_are_aligned() ? kColumnsAreAligned : 0),
-                                       .channels = word(std::max<int64_t>(operands_.channels, 1)),
-                                       .depth = word(step_.depth),
-                                       .words = word(right_.strides[2]),
-                                       .columns = word(step_.width),
-                                       .panels = word(ceil_div(step_.width, kPanelRows)),
-                                       .first = words_of({box[0].begin, box[1].begin, box[2].begin, box[3].begin}),
-                                       .count = words_of({box[0].size(), box[1].size(), box[2].size(), box[3].size()}),
-                                       .left_strides = words_of(operands_.left.strides),
-                                       .right_strides = words_of(right_.strides),
-                                       .output_strides = words_of(operands_.output.strides),
-                                       .left_offset = left.offset + word(operands_.left.offset),
-                                       .right_offset = right.offset + word(right_.offset),
-                                       .output_offset = results.output.offset + word(output.offset),
-                                       .geometry = describe(operands_.geometry),
-                                       .epilogue = {.residual_shift = results.residual_shift()}};
+    const ProductParameters parameters{
+        .flags = (step_.bias ? kHasBias : 0) | (step_.residual ? kHasResidual : 0) | (is_aligned() ? kIsAligned : 0) |
+                 (step_.takes_codes ? kTakesCodes : 0) | (columns_are_aligned() ? kColumnsAreAligned : 0),
+        .channels = word(std::max<int64_t>(operands_.channels, 1)),
+        .depth = word(step_.depth),
+        .words = word(right_.strides[2]),
+        .columns = word(step_.width),
+        .panels = word(ceil_div(step_.width, kPanelRows)),
+        .first = words_of({box[0].begin, box[1].begin, box[2].begin, box[3].begin}),
+        .count = words_of({box[0].size(), box[1].size(), box[2].size(), box[3].size()}),
+        .left_strides = words_of(operands_.left.strides),
+        .right_strides = words_of(right_.strides),
+        .output_strides = words_of(operands_.output.strides),
+        .left_offset = left.offset + word(operands_.left.offset),
+        .right_offset = right.offset + word(right_.offset),
+        .output_offset = results.output.offset + word(output.offset),
+        .outside_code = step_.takes_codes ? static_cast<float>(step_.patches->outside_code) : 0,
+        .geometry = describe(operands_.geometry),
+        .epilogue = {.residual_shift = results.residual_shift()}};
     ProductCall call{.bindings = {.left = left.region,
                                   .right = right.region,
                                   .scales = step_.scales,

@@ -13,18 +13,27 @@
 // Loads depths k to k + 3 of one row. `reach` and `channel` are those of k.
 INGOT_FUNCTION uvec4 left_quad(uint base, uvec4 origin, uint k, uvec4 reach, uint channel) {
   uvec4 quad = zero_quad();
+  bool of_codes = (p.flags & kTakesCodes) != 0u;
   if ((p.flags & kIsAligned) != 0u && k + 4u <= p.depth) {
-    uint pixel = pixel_at(origin, reach);
-    if (pixel != kOutside) quad = QUAD(left, (base + pixel * p.left_strides[2] + channel) / 4u);
+    uint pixel = pixel_at(origin, reach), at = (base + pixel * p.left_strides[2] + channel) / 4u;
+    if (of_codes) {
+      uint word = pixel != kOutside ? WORD(left, at) : 0u;
+      INGOT_UNROLL
+      for (uint i = 0u; i < 4u; ++i) quad[i] = as_uint(pixel != kOutside ? code_in(word, i) : p.outside_code);
+    } else if (pixel != kOutside) {
+      quad = QUAD(left, at);
+    }
     return quad;
   }
   INGOT_ROLLED
   for (uint i = 0u; i < 4u; ++i) {
     uint pixel = k + i < p.depth ? pixel_at(origin, reach_of((k + i) / p.channels)) : kOutside;
+    uint at = base + pixel * p.left_strides[2] + (k + i) % p.channels;
+    uint word = pixel != kOutside ? WORD(left, of_codes ? at / 4u : at) : as_uint(p.outside_code);
     quad[0] = quad[1];
     quad[1] = quad[2];
     quad[2] = quad[3];
-    quad[3] = pixel != kOutside ? WORD(left, base + pixel * p.left_strides[2] + (k + i) % p.channels) : 0u;
+    quad[3] = of_codes && pixel != kOutside ? as_uint(code_in(word, at)) : word;
   }
   return quad;
 }

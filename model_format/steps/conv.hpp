@@ -17,7 +17,7 @@ namespace ingot::format {
 // The weights have a row for each output channel, ordered (taps, the group's input channels). They are row-major f32;
 // or in panels, with each group's rows padded to 16. Depthwise weights are row-major f32 [taps, channels].
 //
-// With one group, and i8 weights that have a scale for each row, the input may be i8: codes with the scale 1.
+// With i8 weights that have a scale for each row, the input may be i8: codes with the scale 1.
 // With a coding table, the output and the residual may be i8. So may a depthwise convolution's input, which then stands
 // for code - outside_code.
 struct Conv {
@@ -47,6 +47,8 @@ struct Conv {
     on.value(INGOT_FIELD(epilogue));
     on.value(INGOT_FIELD(outside_code));
     on.may_read(INGOT_FIELD(coding), kCodedLayersFeature);
+    on.needs(kCodedLayersFeature,
+             [](const Conv& step, const Tables& tables) { return step.groups > 1 && tables.holds_codes(step.input); });
   }
   Status check(const Tables& /*tables*/) const { return check_epilogue(epilogue, residual != kNoTensor); }
 };

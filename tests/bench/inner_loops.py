@@ -50,7 +50,7 @@ def largest_tile(listing: str, pattern: str) -> Code:
 
 
 def inner_loop(code: Code, product: str) -> list[str]:
-    """The innermost loop that multiplies most, without its branches. A loop inside it, which prefetches, counts once."""
+    """The innermost loop that multiplies most, without its branches. A prefetching loop in it counts once."""
     spans = []
     for end, text in code:
         if (jump := re.match(r"(?:j|b|cb|tb)\S*\s.*?0x([0-9a-f]+) <", text)) and (begin := int(jump[1], 16)) < end:

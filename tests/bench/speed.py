@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.bench import (
+    awkward,
     camera,
     changing_sizes,
     commands,
@@ -59,6 +60,7 @@ SUITES: dict[str, Callable[[Machine], Iterator[Result]]] = {
     "operators": operators.races,
     "commands": commands.races,
     "crowding": crowding.races,
+    "awkward": awkward.races,
     "growth": growth.races,
     "changing-sizes": changing_sizes.races,
     "fused-steps": fused_steps.races,

@@ -38,6 +38,15 @@ def resnet50(n):
     return n.Gemm(n.Flatten(n.GlobalAveragePool(x)), n.weights(10, channels, scale=0.1), n.weights(10), transB=1)
 
 
+def grouped_blocks(n):
+    """ResNeXt's blocks. The CPU joins groups of 4 channels, and takes those of 6 one by one."""
+    x = conv(n, n.input("x", 1, 3, 9, 8), 3, 12, 3)
+    for groups in (6, 4):
+        y = n.Relu(conv(n, n.Relu(conv(n, x, 12, 24)), 24, 24, 3, groups=groups))
+        x = n.Add(x, conv(n, y, 24, 12, gain=0.5))
+    return conv(n, x, 12, 12, 3)
+
+
 def inverted_residuals(n):
     """MobileNetV2's blocks."""
     x = conv(n, n.input("x", 1, 3, 12, 11), 3, 10, 3)
@@ -133,9 +142,9 @@ def test_a_vit_layer_takes_seven_steps(runner, backends, tmp_path):
         assert mean_cosine(expected, runner.run(model, inputs, device)[y][0]) >= 0.999, device
 
 
-@pytest.mark.parametrize("network", [inverted_residuals, pooling_pyramid])
+@pytest.mark.parametrize("network", [inverted_residuals, grouped_blocks, pooling_pyramid])
 @pytest.mark.parametrize("quantize", [calibrated, from_quantizer])
-def test_codes_pass_depthwise_convolutions_pooling_and_concatenation(runner, backends, tmp_path, quantize, network):
+def test_codes_pass_every_convolution_pooling_and_concatenation(runner, backends, tmp_path, quantize, network):
     n = Net(opset=17)
     y = network(n)
     model, inputs = quantize(runner, n, y, tmp_path), n.samples()

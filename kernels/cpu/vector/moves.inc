@@ -10,10 +10,10 @@ template <int kFirst, int kStride, int... kLane>
 
 template <Move kMove, int kStep>
 [[gnu::always_inline]] inline void move_step(const std::byte* from, std::byte* to, int64_t at) {
-  using Quad = uint32_t __attribute__((vector_size(16)));
   constexpr std::make_integer_sequence<int, kLanes> kAll;
   if constexpr (kMove == Move::bytes) {
-    kStep == sizeof(Words) ? store(to + at, load<Words>(from + at)) : store(to + at, load<Quad>(from + at));
+    using Bytes [[gnu::vector_size(kStep)]] = uint8_t;
+    store(to + at, load<Bytes>(from + at));
   } else if constexpr (kMove == Move::repeat_word) {
     store(to + 4 * at, Words{} + load<uint32_t>(from));
   } else if constexpr (kMove == Move::even_words) {
@@ -62,8 +62,8 @@ inline void look_up_runs(const Runs& given) {
 inline void move_runs(Move move, const Runs& runs) {
   switch (move) {
     case Move::bytes:
-      return runs.points < 4 * kLanes ? move_in_steps<Move::bytes, 16>(runs)
-                                      : move_in_steps<Move::bytes, 4 * kLanes>(runs);
+      if (kLanes > 4 && runs.points < 4 * kLanes) return move_in_steps<Move::bytes, 16>(runs);
+      return move_in_steps<Move::bytes, 4 * kLanes>(runs);
     case Move::repeat_word: return move_in_steps<Move::repeat_word>(runs);
     case Move::even_words: return move_in_steps<Move::even_words>(runs);
     case Move::reversed_words: return move_in_steps<Move::reversed_words>(runs);

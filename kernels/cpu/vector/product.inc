@@ -60,45 +60,49 @@ using Kind = FloatWords;
 #include "kernels/cpu/vector/word_tiles.inc"
 }  // namespace of_floats
 
-// Copies pieces of `In` values as `Out` values, a vector at a time.
+// Copies kCount values of `In` as values of `Out`.
+template <int kCount, class In, class Out>
+[[gnu::always_inline]] inline void copy_as(const void* from, std::byte* to, Out flipped_bits) {
+  using Loaded [[gnu::vector_size(kCount * sizeof(In))]] = In;
+  using Stored [[gnu::vector_size(kCount * sizeof(Out))]] = Out;
+  store(to, __builtin_convertvector(load<Loaded>(from), Stored) ^ flipped_bits);
+}
+
 template <class In, class Out>
-[[gnu::always_inline]] inline void gather_as(const Pieces& given, In padding, auto convert) {
-  constexpr int64_t kAtOnce = sizeof(Words) / sizeof(Out);
-  using Loaded [[gnu::vector_size(kAtOnce * sizeof(In))]] = In;
-  using Stored [[gnu::vector_size(kAtOnce * sizeof(Out))]] = Out;
-  const auto [first_to, to_pitch, first_from, from_pitch, count, length, end, outside_code] = given;
-  const int64_t reach = round_up(length, kAtOnce) * int64_t{sizeof(In)};
-  std::byte* to = first_to;
-  if (first_from == nullptr) {
-    const Stored filler = convert(Stored{} + padding);
-    for (int64_t left = count; left > 0; --left, to += to_pitch) {
+[[gnu::always_inline]] inline void gather_as(const Pieces& given, In padding, Out flipped_bits) {
+  constexpr int kAtOnce = sizeof(Words) / sizeof(Out), kFew = 16 / sizeof(Out);
+  auto [to, to_pitch, from, from_pitch, count, length, end, outside_code] = given;
+  if (from == nullptr) {
+    using Stored [[gnu::vector_size(sizeof(Words))]] = Out;
+    const Stored filler = Stored{} + static_cast<Out>(padding ^ flipped_bits);
+    for (; count > 0; --count, to += to_pitch) {
       for (int64_t i = 0; i < length; i += kAtOnce) store(to + i * sizeof(Out), filler);
     }
     return;
   }
-  for (int64_t piece = 0; piece < count; ++piece, to += to_pitch) {
-    const std::byte* from = first_from + piece * from_pitch;
+  // Short pieces have loops of their own, unless they are at the very end of the input.
+  const int64_t reach = round_up(length, kAtOnce) * int64_t{sizeof(In)};
+  if (length > 0 && length <= kAtOnce && end - from >= (count - 1) * from_pitch + reach && from_pitch >= 0) {
+    for (; length <= kFew && count > 0; --count, from += from_pitch, to += to_pitch) copy_as<kFew, In>(from, to, flipped_bits);
+    for (; count > 0; --count, from += from_pitch, to += to_pitch) copy_as<kAtOnce, In>(from, to, flipped_bits);
+    return;
+  }
+  for (; count > 0; --count, from += from_pitch, to += to_pitch) {
     const int64_t whole = end - from >= reach ? length : length - length % kAtOnce;
     int64_t i = 0;
-    for (; i < whole; i += kAtOnce)
-      store(to + i * sizeof(Out), convert(__builtin_convertvector(load<Loaded>(from + i * sizeof(In)), Stored)));
+    for (; i < whole; i += kAtOnce) copy_as<kAtOnce, In>(from + i * sizeof(In), to + i * sizeof(Out), flipped_bits);
     if (i < length) [[unlikely]] {
       In rest[kAtOnce] = {};
       std::memcpy(rest, from + i * sizeof(In), (length - i) * sizeof(In));
-      store(to + i * sizeof(Out), convert(__builtin_convertvector(load<Loaded>(rest), Stored)));
+      copy_as<kAtOnce, In>(rest, to + i * sizeof(Out), flipped_bits);
     }
   }
 }
 
-inline void gather_floats(const Pieces& pieces) {
-  gather_as<uint32_t, uint32_t>(pieces, 0, [](auto bits) INGOT_INLINE { return bits; });
-}
+inline void gather_floats(const Pieces& pieces) { gather_as<uint32_t, uint32_t>(pieces, 0, 0); }
 
-inline void gather_codes(const Pieces& pieces) {
-  gather_as<int8_t, StagedCode>(pieces, pieces.outside_code, [](auto codes) INGOT_INLINE {
-    return codes ^ static_cast<StagedCode>(kDotOffset);  // Flipping a byte's top bit adds 128.
-  });
-}
+// Flipping a byte's top bit adds 128.
+inline void gather_codes(const Pieces& pieces) { gather_as(pieces, pieces.outside_code, static_cast<StagedCode>(kDotOffset)); }
 
 // With codes of 16 bits, each word of weights becomes two.
 inline void widen_weight_codes(const std::byte* panel, int64_t words, std::byte* to) {

@@ -112,11 +112,12 @@ class Calibration {
     return sets;
   }
 
-  // Convolutions that read one tensor share its codes. This returns the map of an earlier one, or null.
+  // Convolutions that read one tensor share its codes. This returns the map of an earlier one, or null. A grouped one
+  // makes its own, which must be the same for each group.
   const ChannelMap* map_of_sibling(const Layer& layer) const {
     const auto input_of = [&](const Layer& reader) { return graph_[reader.node].inputs[op::Product::kInput]; };
     for (const Candidate& other : candidates_) {
-      if (layer.is_conv && other.layer.is_conv && input_of(other.layer) == input_of(layer) &&
+      if (layer.is_conv && other.layer.is_conv && layer.groups == 1 && input_of(other.layer) == input_of(layer) &&
           !other.quantizations.empty())
         return &other.quantizations[0]->map;
     }

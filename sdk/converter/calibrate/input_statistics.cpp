@@ -20,13 +20,16 @@ float norm_of(std::span<const float> row) {
   return std::sqrt(std::accumulate(std::begin(squares), std::end(squares), 0.0F));
 }
 
+// Of a convolution in groups, the rows take turns to stand for each.
 void read_patch(const kernels::MatMulStep& step, int64_t row, std::span<float> to) {
   const auto& [geometry, channels, outside_code] = *step.patches;
   const kernels::Geometry::Point origin = geometry.origin_of(row);
+  const int64_t groups = step.batch_count();
   for (int64_t tap = 0; tap < geometry.taps(); ++tap) {
     const int64_t pixel = geometry.pixel_at(origin, tap);
     if (pixel < 0) std::fill_n(&to[tap * channels], channels, 0.0F);
-    if (pixel >= 0) std::copy_n(step.input.as<float>() + pixel * channels, channels, &to[tap * channels]);
+    if (pixel >= 0)
+      std::copy_n(step.input.as<float>() + (pixel * groups + row % groups) * channels, channels, &to[tap * channels]);
   }
 }
 

@@ -20,13 +20,13 @@ std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, b
     const int64_t depth = *matrix.shape[1].constant();
     const std::optional<int64_t> channels = graph[node.inputs[op::Product::kInput]].shape.back().constant();
     if (!channels || depth > kWholeRow || reads[weights] != 1 + lookups[weights] ||
-        (node.is<op::Conv>() && node.as<op::Conv>()->groups != 1) ||
         (keeps_codes(precision, matrix) && !static_activations))
       continue;
     const Node& input = graph[node.inputs[op::Product::kInput]];
     const bool follows_product = input.is_product() && !input.is_gated() && node.inputs[op::Product::kNorm] == kNoValue;
-    layers.push_back({id, matrix.as<op::Constant>()->data, *matrix.shape[0].constant(), depth, *channels,
-                      node.is<op::Conv>(), lookups[weights] > 0, follows_product});
+    const int64_t groups = node.is<op::Conv>() ? node.as<op::Conv>()->groups : 1;
+    layers.push_back({id, matrix.as<op::Constant>()->data, *matrix.shape[0].constant(), depth, *channels / groups,
+                      groups, node.is<op::Conv>(), lookups[weights] > 0, follows_product});
   }
   return layers;
 }

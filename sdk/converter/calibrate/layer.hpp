@@ -10,13 +10,14 @@ struct Layer {
   ValueId node;
   ConstantData weights;
   int64_t rows, depth;
-  int64_t channels;  // of its input; column k of the weights meets channel k % channels
+  int64_t channels;  // of its input, or of one group; column k of the weights meets channel k % channels
+  int64_t groups;    // A convolution's groups are calibrated together, as if they were more rows of one.
   bool is_conv;
   bool is_table;         // lookups read its weights too
   bool follows_product;  // Its input is the result of a product with no gate, which can write codes itself.
 };
 
-// Returns the layers in the graph's order. It leaves out products whose precision is fixed, grouped convolutions, and
+// Returns the layers in the graph's order. It leaves out products whose precision is fixed, and
 // weights that several products share. It also leaves out already quantized weights that the precision keeps, unless
 // their activations need static scales.
 std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, bool static_activations);

@@ -59,6 +59,13 @@ void ChannelMap::divide_weights(std::span<float> row) const {
   }
 }
 
+void ChannelMap::repeat(int64_t groups) {
+  for (std::vector<float>* values : {&factors, &offsets}) {
+    const std::vector<float> one = *values;
+    for (int64_t group = 1; group < groups; ++group) values->insert(values->end(), one.begin(), one.end());
+  }
+}
+
 // The weights stay floats, so they lose nothing by any factors, and a small channel may matter as much as a large one.
 // So the ranges become nearly equal. Each keeps room for values beyond the samples', and a small channel keeps more.
 ChannelMap depthwise_map(const InputStatistics& statistics) {

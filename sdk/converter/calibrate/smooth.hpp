@@ -12,6 +12,8 @@ struct ChannelMap {
   std::vector<float> factors, offsets;
 
   void divide_weights(std::span<float> row) const;
+  // Turns the map of one group into that of all the channels.
+  void repeat(int64_t groups);
 };
 
 // Returns the map to codes for the input of a depthwise convolution, from its ranges alone.

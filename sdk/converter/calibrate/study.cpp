@@ -64,6 +64,7 @@ Result<LayerQuantizations> study(const Layer& layer, const SampleSteps& steps, s
     if (with_moments) compensator.emplace(statistics.moments, quantization.map, kDamping, calibration);
     INGOT_TRY(round_layer(layer, statistics, compensator ? &*compensator : nullptr, quantization, calibration));
     INGOT_ASSIGN(quantization.error, probe.error_of(form, quantization.map, quantization.weights));
+    quantization.map.repeat(layer.groups);
     quantizations.push_back(std::make_shared<const LayerQuantization>(std::move(quantization)));
   }
   layer.weights.release();

@@ -199,6 +199,11 @@ std::vector<ConvCase> conv_cases() {
   tests.push_back({uneven(), 5, 4, 4, kBoth | kNan, Epilogue::relu});
   tests.push_back({padded(), 3, 8, 8, kWithBias, Epilogue::none, Type::i8});
   tests.push_back({deep, 2, 16, 16, kWithBias, Epilogue::none, Type::f16});
+  // It joins small groups of codes, if their channels fill words.
+  tests.push_back({padded(), 6, 4, 5, kOfCodes | kBoth, Epilogue::relu, Type::i8});
+  tests.push_back({uneven(), 2, 8, 8, kOfCodes | kWithBias, Epilogue::none, Type::i8});
+  tests.push_back({padded(), 3, 7, 21, kOfCodes | kWithBias, Epilogue::none, Type::i8});
+  tests.push_back({large(), 2, 31, 3, kOfCodes, Epilogue::none, Type::i8});
   for (const int32_t channels : {1, 3, 17}) tests.push_back({long_lines(), channels, 1, 1, kDepthwise | kBoth});
   tests.push_back({large(), 2, 8, 3, kBoth});
   tests.push_back({{"1x1 with a large output", 1, {{41, 1}, {43, 1}}}, 2, 3, 23, kBoth});

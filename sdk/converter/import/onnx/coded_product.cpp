@@ -94,7 +94,7 @@ Value product_keeping_codes(const Value& x, const Value& weights, const ProductK
   if (!coded) return plain;
   const bool by_rows = coded->encoding.group == 0, shifted = by_rows && coded->encoding.zero_points;
   if (kind.is_grouped && shifted) return plain;
-  const bool may_take_codes = by_rows && !kind.is_grouped && std::ssize(coded->rows[0].codes) <= kWholeRow;
+  const bool may_take_codes = by_rows && std::ssize(coded->rows[0].codes) <= kWholeRow;
   const std::optional<Dequantized> input = may_take_codes ? activation_codes(x) : std::nullopt;
   if (input || shifted) return product_of_whole_numbers(x, input, weights, *coded, kind);
   return x.at(kind.build(x, as_constant(weights, coded->encoding, coded->rows)));

@@ -12,7 +12,7 @@ struct ProductKind {
   // Builds the plain node. Channels are the last axis of x and of the result, and the first of the weights.
   std::function<ValueId(const Value& x, const Value& weights)> build;
   bool is_matmul = false;
-  bool is_grouped = false;  // a convolution with several groups, whose activations stay floats
+  bool is_grouped = false;  // a convolution with several groups, which stays in floats if its weights have zero points
 };
 
 // If both operands come from dequantized integers, with one scale for x and one for each row of the weights, the
