@@ -15,6 +15,15 @@ struct ByteMap {
   int from = -1, to = -1;  // These are its views.
 };
 
+// The parts of a concat share one vector of scales, and each part's own are often all alike.
+bool has_one_value(const FusedPlan& plan, const FusedPlan::Operand& operand, Opcode op) {
+  if (operand.strides[0] != 0 || operand.strides[1] == 0) return operand.strides[0] == 0;
+  if (op != Opcode::load || operand.view->type != ElementType::f32 || operand.strides[1] != 1 || plan.extents[0] == 1)
+    return false;
+  const uint32_t* values = operand.view->region.as<uint32_t>() + operand.view->offset;
+  return std::equal(values + 1, values + plan.extents[1], values);
+}
+
 // Finds the one load and the one store, if nothing else varies from point to point. A mere copy needs no table.
 std::optional<ByteMap> as_byte_map(const FusedPlan& plan) {
   ByteMap map;
@@ -25,7 +34,8 @@ std::optional<ByteMap> as_byte_map(const FusedPlan& plan) {
     if (!uses_view(instruction.op) || plan.operands[instruction.operand].view->empty) continue;
     const View& view = *plan.operands[instruction.operand].view;
     if (view.guarded_axes != 0) return std::nullopt;
-    if (instruction.op != Opcode::store && view.strides == Coordinates{}) continue;
+    if (instruction.op != Opcode::store && has_one_value(plan, plan.operands[instruction.operand], instruction.op))
+      continue;
     int& found = instruction.op == Opcode::store ? map.to : map.from;
     const bool holds_codes = view.type == ElementType::i8 || view.type == ElementType::u8;
     if (instruction.op == Opcode::coordinate || !holds_codes || found >= 0) return std::nullopt;
@@ -42,7 +52,10 @@ void fill_table(const FusedPlan& whole, ByteMap map, const KernelSet& kernels, i
   from.host = reinterpret_cast<std::byte*>(bytes);
   to.host = reinterpret_cast<std::byte*>(table);
   View views[kMaxViews];
-  for (int i = 0; i < whole.operand_count; ++i) views[i] = *whole.operands[i].view;
+  for (int i = 0; i < whole.operand_count; ++i) {
+    views[i] = *whole.operands[i].view;
+    views[i].strides = {};
+  }
   views[map.from] = {.region = {&from, 0, 256}, .type = views[map.from].type, .strides = {1}};
   views[map.to] = {.region = {&to, 0, 256}, .type = views[map.to].type, .strides = {1}};
   const int64_t extents[] = {256};

@@ -124,12 +124,17 @@ TEST_CASE("codes that are each a function of one code come from a table of bytes
       Quantizing code({runs, points});
       code.into(Quantizing::kValue).load({code.noise(type, runs * (points + 3) + 5), {points + 3, 1}, 5});
       code.then(Opcode::int_to_float);
-      code.then(Opcode::multiply, 0.75F);
+      // Many runs have a scale for each point. Only with u8 do they differ, and then there is no table.
+      const bool differ = runs > 1 && type == Type::u8;
+      const TensorId scales =
+          code.input("scales", Type::f32, {points}, [&](int64_t i) { return differ && i == 36 ? 2 : 0.75; });
+      code.then_with(Opcode::multiply, code.load({scales, {0, runs > 1 ? 1 : 0}}));
       code.quantize(0.5F, 90);
       code.store({code.output("y", Type::u8, {runs, points}), {points, 1}}, Quantizing::kValue);
-      look_at_plan(code.finish(), [](const FusedPlan& plan) {
+      look_at_plan(code.finish(), [&](const FusedPlan& plan) {
         kernels::cpu::ThreadPool pool(1);
-        CHECK(kernels::cpu::run_as_byte_map(plan, {*kernels::cpu::usable_kernel_sets().front(), pool, nullptr}));
+        CHECK(kernels::cpu::run_as_byte_map(plan, {*kernels::cpu::usable_kernel_sets().front(), pool, nullptr}) !=
+              differ);
       });
       check_on_each_set(code, identical);
     }

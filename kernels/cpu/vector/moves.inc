@@ -12,8 +12,7 @@ template <Move kMove, int kStep>
 [[gnu::always_inline]] inline void move_step(const std::byte* from, std::byte* to, int64_t at) {
   constexpr std::make_integer_sequence<int, kLanes> kAll;
   if constexpr (kMove == Move::bytes) {
-    using Bytes [[gnu::vector_size(kStep)]] = uint8_t;
-    store(to + at, load<Bytes>(from + at));
+    store(to + at, load<std::conditional_t<kStep == sizeof(Words), Words, PanelCodes>>(from + at));
   } else if constexpr (kMove == Move::repeat_word) {
     store(to + 4 * at, Words{} + load<uint32_t>(from));
   } else if constexpr (kMove == Move::even_words) {
