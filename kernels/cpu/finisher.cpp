@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "kernels/cpu/subnormals.hpp"
 #include "kernels/portable/portable.hpp"
 
 namespace ingot::kernels::cpu {
@@ -93,6 +94,7 @@ bool StepFinisher::make_table(const FusedPlan& plan) {
 
 void StepFinisher::finish(const ResultBlock& block) const {
   if (!interpreted_) return kernels_.write_results(how_, block);
+  const FlushedSubnormals kept(false);  // A program may divide by one, or take its logarithm.
   for (int64_t column = 0; column < block.columns; column += kMostValues) {
     const int64_t columns = std::min(kMostValues, block.columns - column);
     for (int64_t row = 0, at_once = kMostValues / round_up(columns, kPanelRows); row < block.rows; row += at_once) {

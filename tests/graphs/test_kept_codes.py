@@ -40,7 +40,7 @@ def resnet50(n):
 
 def grouped_blocks(n):
     """ResNeXt's blocks. The CPU joins groups of 4 channels, and takes those of 6 one by one."""
-    x = conv(n, n.input("x", 1, 3, 9, 8), 3, 12, 3)
+    x = conv(n, n.input("x", 1, 3, 9, 8), 3, 12, 5)
     for groups in (6, 4):
         y = n.Relu(conv(n, n.Relu(conv(n, x, 12, 24)), 24, 24, 3, groups=groups))
         x = n.Add(x, conv(n, y, 24, 12, gain=0.5))
