@@ -39,12 +39,10 @@ def resnet50(n):
 
 
 def grouped_blocks(n):
-    """ResNeXt's blocks. The CPU joins groups of 4 channels, and takes those of 6 one by one."""
-    x = conv(n, n.input("x", 1, 3, 9, 8), 3, 12, 5)
-    for groups in (6, 4):
-        y = n.Relu(conv(n, n.Relu(conv(n, x, 12, 24)), 24, 24, 3, groups=groups))
-        x = n.Add(x, conv(n, y, 24, 12, gain=0.5))
-    return conv(n, x, 12, 12, 3)
+    """The CPU joins groups of 4 channels, and takes those of 6 one by one. No layer is cheap enough to stay in f32."""
+    x = conv(n, n.input("x", 1, 3, 9, 8), 3, 24, 3)
+    y = conv(n, n.Relu(conv(n, x, 24, 24, 3, groups=6)), 24, 24, 3, groups=4, gain=0.5)
+    return conv(n, n.Add(x, y), 24, 12, 3)
 
 
 def inverted_residuals(n):
