@@ -118,7 +118,8 @@ TEST_CASE("a long function of one code is a table") {
 }
 
 TEST_CASE("codes that are each a function of one code come from a table of bytes, in one run or in many") {
-  for (const auto& [runs, points] : {std::pair<int64_t, int64_t>{1, 4133}, {113, 37}}) {
+  for (const int64_t runs : {1, 113}) {
+    const int64_t points = runs == 1 ? 4133 : 37;
     for (const Type type : {Type::i8, Type::u8}) {
       INFO(concat(runs, " runs of ", name_of(type)));
       Quantizing code({runs, points});

@@ -83,8 +83,11 @@ template <class In, class Out>
   // Short pieces have loops of their own, unless they are at the very end of the input.
   const int64_t reach = round_up(length, kAtOnce) * int64_t{sizeof(In)};
   if (length > 0 && length <= kAtOnce && end - from >= (count - 1) * from_pitch + reach && from_pitch >= 0) {
-    for (; length <= kFew && count > 0; --count, from += from_pitch, to += to_pitch) copy_as<kFew, In>(from, to, flipped_bits);
-    for (; count > 0; --count, from += from_pitch, to += to_pitch) copy_as<kAtOnce, In>(from, to, flipped_bits);
+    if (length <= kFew) {
+      for (; count > 0; --count, from += from_pitch, to += to_pitch) copy_as<kFew, In>(from, to, flipped_bits);
+    } else {
+      for (; count > 0; --count, from += from_pitch, to += to_pitch) copy_as<kAtOnce, In>(from, to, flipped_bits);
+    }
     return;
   }
   for (; count > 0; --count, from += from_pitch, to += to_pitch) {
