@@ -30,15 +30,23 @@ foreach(row ${builds})
       string(APPEND table ", false")
     endif()
   endforeach()
-  string(APPEND table ", ${name}, ${name}_words},\n")
-  add_custom_command(OUTPUT ${folder}/${name}.inc BYPRODUCTS ${folder}/${name}.spv VERBATIM
-    DEPENDS ${PROJECT_SOURCE_DIR}/${source} ${includes} ${interface}/interface.glsl embed.cmake
+  string(APPEND table ", ${kernel}_packed, ${kernel}_words, ${name}},\n")
+  add_custom_command(OUTPUT ${folder}/${name}.spv VERBATIM
+    DEPENDS ${PROJECT_SOURCE_DIR}/${source} ${includes} ${interface}/interface.glsl
     COMMAND ${INGOT_GLSLANG} --quiet --target-env vulkan1.1 -g0 -I${PROJECT_SOURCE_DIR} -I${interface} ${features}
-            -o ${folder}/${name}.spv ${PROJECT_SOURCE_DIR}/${source}
-    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DINPUT=${folder}/${name}.spv -DOUTPUT=${folder}/${name}.inc
+            -o ${folder}/${name}.spv ${PROJECT_SOURCE_DIR}/${source})
+  list(APPEND kernels ${kernel})
+  list(APPEND builds_of_${kernel} ${build})
+  list(APPEND files_of_${kernel} ${folder}/${name}.spv)
+endforeach()
+
+list(REMOVE_DUPLICATES kernels)
+foreach(kernel ${kernels})
+  add_custom_command(OUTPUT ${folder}/${kernel}.inc VERBATIM DEPENDS ${files_of_${kernel}} embed.cmake
+    COMMAND ${CMAKE_COMMAND} -DKERNEL=${kernel} "-DBUILDS=${builds_of_${kernel}}" -DOUTPUT=${folder}/${kernel}.inc
             -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
-  list(APPEND outputs ${folder}/${name}.inc)
-  string(APPEND arrays "#include \"${name}.inc\"\n")
+  list(APPEND outputs ${folder}/${kernel}.inc)
+  string(APPEND arrays "#include \"${kernel}.inc\"\n")
 endforeach()
 
 file(CONFIGURE OUTPUT ${folder}/builds.inc CONTENT "${arrays}constexpr Build kBuilds[] = {\n${table}};\n")

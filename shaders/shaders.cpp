@@ -14,11 +14,16 @@ using kernels::dispatch::Kernel;
 
 constexpr size_t kHeaderWords = 5;
 
+struct WordRange {
+  ptrdiff_t begin, end;
+};
+
 struct Build {
   Kernel kernel;
   bool subgroup_arithmetic, integer_dot, halves, matrices;
-  std::span<const uint8_t> packed;  // by Zstandard
+  std::span<const uint8_t> packed;  // This is all of the kernel's builds, compressed by Zstandard.
   size_t words;
+  WordRange own;
 };
 
 // Takes the last calls out of the first function, which is main(). They return nothing.
@@ -64,8 +69,9 @@ Result<std::vector<uint32_t>> spirv_for(const kernels::dispatch::Dispatch& dispa
     if (build.kernel == dispatch.kernel && allowed && wanted) best = &build;
   }
   if (best == nullptr) return error(Code::internal, "this build has no shader for ", info_of(dispatch.kernel).name);
-  std::vector<uint32_t> spirv(best->words);
-  INGOT_TRY(unpack_zstd(std::as_bytes(best->packed), std::as_writable_bytes(std::span(spirv))).status());
+  std::vector<uint32_t> all(best->words);
+  INGOT_TRY(unpack_zstd(std::as_bytes(best->packed), std::as_writable_bytes(std::span(all))).status());
+  std::vector<uint32_t> spirv(all.begin() + best->own.begin, all.begin() + best->own.end);
   if (dispatch.kernel == Kernel::fused)
     drop_last_calls(spirv, kMaxPhases - variant_of<FusedCall>(dispatch).phase_count);
   return spirv;
