@@ -93,7 +93,7 @@ Status set_pictures(sdk::Executor& executor, const Pictures& pictures) {
   for (const auto& [name, picture] : pictures) {
     ingot_frame frame{sizeof frame, name.c_str(), INGOT_RGB, static_cast<int32_t>(picture.width),
                       static_cast<int32_t>(picture.height)};
-    frame.planes[0] = {.data = picture.pixels.data(), .bytes = picture.pixels.size()};
+    frame.planes[0] = {.data = picture.pixels.get(), .bytes = static_cast<size_t>(picture.bytes())};
     INGOT_TRY(checked(executor.set_frame(frame)).status());
   }
   return {};

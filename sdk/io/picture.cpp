@@ -39,14 +39,13 @@ Status damaged(const Vips& vips, const std::string& path) {
 
 // Converts CMYK with the plain formula of Pillow and OpenCV, since models are trained on their pixels. libvips would
 // apply a printer's colour profile.
-std::vector<std::byte> rgb_of_cmyk(const uint8_t* inks, size_t count) {
-  std::vector<std::byte> rgb;
-  rgb.reserve(count / 4 * 3);
-  for (const uint8_t* pixel = inks; pixel < inks + count; pixel += 4) {
+void convert_cmyk_in_place(uint8_t* pixels, size_t count) {
+  uint8_t* rgb = pixels;
+  for (const uint8_t* inks = pixels; inks < pixels + count; inks += 4) {
+    const int white = 255 - inks[3];
     for (int channel = 0; channel < 3; ++channel)
-      rgb.push_back(static_cast<std::byte>(((255 - pixel[channel]) * (255 - pixel[3]) + 127) / 255));
+      *rgb++ = static_cast<uint8_t>(((255 - inks[channel]) * white + 127) / 255);
   }
-  return rgb;
 }
 
 }  // namespace
@@ -82,12 +81,11 @@ Result<Picture> read_picture(const std::string& path) {
   const bool is_planned = apply(vips->autorot) && (is_cmyk || apply(vips->colourspace, Vips::kSrgb)) &&
                           apply(vips->extract_band, 0, "n", is_cmyk ? 4 : 3) && apply(vips->cast_uchar);
   size_t size = 0;
-  const Owner pixels(is_planned ? vips->image_write_to_memory(image, &size) : nullptr, vips->g_free);
-  if (!pixels) return damaged(*vips, path);
-  const auto* first = static_cast<const std::byte*>(pixels.get());
-  return Picture{
-      vips->image_get_height(image), vips->image_get_width(image),
-      is_cmyk ? rgb_of_cmyk(static_cast<const uint8_t*>(pixels.get()), size) : std::vector(first, first + size)};
+  void* pixels = is_planned ? vips->image_write_to_memory(image, &size) : nullptr;
+  if (pixels == nullptr) return damaged(*vips, path);
+  if (is_cmyk) convert_cmyk_in_place(static_cast<uint8_t*>(pixels), size);
+  return Picture{vips->image_get_height(image), vips->image_get_width(image),
+                 std::shared_ptr<std::byte>(static_cast<std::byte*>(pixels), vips->g_free)};
 }
 
 }  // namespace ingot::io

@@ -2,8 +2,8 @@
 // name.
 #pragma once
 
+#include <memory>
 #include <string>
-#include <vector>
 
 #include "sdk/base/status.hpp"
 
@@ -11,7 +11,9 @@ namespace ingot::io {
 
 struct Picture {
   int64_t height = 0, width = 0;
-  std::vector<std::byte> pixels;  // [height][width][red, green, blue]
+  std::shared_ptr<const std::byte> pixels;  // [height][width][red, green, blue]
+
+  int64_t bytes() const { return height * width * 3; }
 };
 
 // Returns whether the file begins like a picture. It may still be damaged.

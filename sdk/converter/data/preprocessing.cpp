@@ -119,10 +119,10 @@ Result<io::Array> Preprocessing::apply(const io::Picture& picture) const {
   io::Array array{
       type, {sizes.begin(), sizes.end()}, std::vector<std::byte>(int64_t{3} * height * width * element_bytes(type))};
   kernels::Buffer pixels, output;
-  pixels.host = const_cast<std::byte*>(picture.pixels.data());
+  pixels.host = const_cast<std::byte*>(picture.pixels.get());
   output.host = array.data.data();
   kernels::Frame frame{.format = kernels::PixelFormat::rgb, .width = picture.width, .height = picture.height};
-  frame.planes[0] = {{&pixels, 0, std::ssize(picture.pixels)}, 0, 3 * picture.width};
+  frame.planes[0] = {{&pixels, 0, picture.bytes()}, 0, 3 * picture.width};
   INGOT_ASSIGN(const kernels::FrameStep step, bind(*this, frame, type, {&output, 0, std::ssize(array.data)}));
   kernels::cpu::ThreadPool pool(1);
   std::vector<std::byte> scratch(kernels::cpu::scratch_bytes(step));
