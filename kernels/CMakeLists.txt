@@ -29,8 +29,9 @@ target_compile_options(ingot_cpu_kernels PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3> -
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
   set_target_properties(ingot_cpu_kernels PROPERTIES UNITY_BUILD OFF)
 endif()
-# Few processors need the baseline set, and the planner has no hot loop, so they are kept small.
-set_source_files_properties(cpu/sets/baseline.cpp cpu/fused_plan.cpp cpu/fused_values.cpp PROPERTIES
+# Few processors need the baseline set, and the planners have no hot loop, so they are kept small.
+set_source_files_properties(cpu/sets/baseline.cpp cpu/fused_plan.cpp cpu/fused_values.cpp cpu/finisher.cpp
+  cpu/fused.cpp cpu/byte_map.cpp cpu/matmul.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
 
 ingot_library(ingot_dispatch SOURCES ${dispatch_sources} PUBLIC ingot_kernels)

@@ -87,7 +87,7 @@ Result<CacheWriteStep> bind(const format::CacheWrite& step, const Binding& bindi
 }
 
 Result<AttendStep> bind(const format::Attend& step, const Binding& binding) {
-  AttendStep bound{.scale = step.scale, .soft_cap = step.soft_cap};
+  AttendStep bound{.scale = step.scale, .soft_cap = step.soft_cap, .may_use_int8 = step.may_use_int8};
   INGOT_ASSIGN(bound.batch, binding.extent(step.batch));
   INGOT_ASSIGN(bound.heads, binding.extent(step.heads));
   INGOT_ASSIGN(bound.tokens, binding.extent(step.tokens));

@@ -61,15 +61,16 @@ struct AttendStep {
   HeadTransform query_transform = {};
 
   Strided keys = {}, values = {}, mask = {}, kept = {};  // [batch, head, position, ...]
-  bool nan_as_zero = false;
+  bool nan_as_zero = false, may_use_int8 = false;
+  // Kernels copy tensors into the layout of a cache of this type, so that one loop serves both sources.
+  ElementType packed_type = ElementType::f32;
   Coding coding = {};
   static constexpr Region residual = {};  // The code that writes results asks every step for one.
 
   bool has_cache() const { return static_cast<bool>(cache.memory); }
   // Returns the number of query heads that share a KV head.
   int64_t group() const { return has_cache() ? heads / cache.kv_heads : 1; }
-  // Kernels copy tensors into the layout of an f32 cache, so that one loop serves both sources.
-  ElementType stored_type() const { return has_cache() ? cache.type : ElementType::f32; }
+  ElementType stored_type() const { return has_cache() ? cache.type : packed_type; }
   HeadCacheLayout head_layout() const { return {stored_type(), has_cache() ? cache.context : length, width}; }
   // Returns whether a query whose keys are all masked gives zeros rather than NaN.
   bool may_be_blind() const { return nan_as_zero || length == 0; }

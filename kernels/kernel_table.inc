@@ -343,19 +343,22 @@ const uint kIsAligned = 16u;
 const uint kProductDepth = 16u;       // A tile takes this many depths at once,
 const uint kProductQuads = 640u;      // in this much shared memory.
 const uint kColumnsAreAligned = 64u;  // This flag says that a strided right operand may be read 4 columns at a time.
+const uint kRightIsCodes = 256u;      // This one says that a strided right operand is i8, as the left one then is.
 
 struct ProductParameters {
   uint flags, channels, depth, words;
-  uint columns, panels, unused0, unused1;                  // These are the sizes of one batch.
+  uint columns, panels;                                    // These are the sizes of one batch.
+  float right_zero, scale;                                 // These are 0 and 1, except with kRightIsCodes.
   uvec4 first, count;                                      // These give the part of i, j, the rows and the columns.
   uvec4 left_strides, right_strides, output_strides;       // The residual has the strides of the output.
-  uint left_offset, right_offset, output_offset;  // The right offset is in words.
-  float outside_code;                                      // With kTakesCodes, the left operand has this as padding.
+  uint left_offset, right_offset, output_offset;  // The right offset is in words, or in codes.
+  // With kTakesCodes, the left operand has this as padding. With kRightIsCodes, it is the left's zero point.
+  float outside_code;
   WindowGeometry geometry;
   EpilogueParameters epilogue;
 };
 
-// `weight_type` is the type of the right operand's panels, or 0 if it is strided f32.
+// `weight_type` is the type of the right operand's panels, or 0 if it is strided.
 INGOT_KERNEL(product, ProductParameters,
              READS(left, right, scales, bias, residual) WRITES(output)
              VARIANT(tile_rows, weight_type, epilogue_coding, epilogue_length, epilogue_formula, epilogue_code[32])

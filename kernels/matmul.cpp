@@ -75,23 +75,33 @@ Result<MatMulStep> bind(const format::MatMul& step, const Binding& binding) {
 }
 
 Result<MatMulStep> bind(const format::BatchMatMul& step, const Binding& binding) {
-  INGOT_ASSIGN(const auto* result, binding.result_shape(step.output, ElementType::f32, 4));
+  INGOT_ASSIGN(const auto* result,
+               binding.result_shape(step.output, activation_type(step.coding != format::kNoTensor, false), 4));
   const int64_t outer = (*result)[0], inner = (*result)[1], rows = (*result)[2], width = (*result)[3];
   INGOT_ASSIGN(const int64_t depth, binding.extent(step.depth));
-  INGOT_ASSIGN(const Strided left, binding.strided(step.left, {outer, inner, rows, depth}));
-  INGOT_ASSIGN(const Strided right, binding.strided(step.right, {outer, inner, width, depth}));
+  if (step.of_codes && depth > kDeepestCodedBatch)
+    return error(Code::out_of_range, "it sums ", depth, " products of codes, and the most is ", kDeepestCodedBatch);
+  const ElementType type = activation_type(step.of_codes, false);
+  INGOT_ASSIGN(const Region table, binding.dense(step.coding, ElementType::f32, int64_t{kCodingRows}));
+  INGOT_ASSIGN(const Strided left, binding.strided(step.left, {outer, inner, rows, depth}, type));
+  INGOT_ASSIGN(const Strided right, binding.strided(step.right, {outer, inner, width, depth}, type));
   if (left.strides[3] != 1) return error(Code::bad_model, "an operand's last stride is not 1");
   return MatMulStep{.rows = rows,
                     .depth = depth,
                     .width = width,
-                    .weight_type = ElementType::f32,
+                    .weight_type = type,
                     .input = left.region,
                     .weights = right.region,
                     .output = binding.tensors[step.output].region,
+                    .takes_codes = step.of_codes,
+                    .coding = {table, 1, static_cast<bool>(table)},
                     .batches = Batches{.counts = {outer, inner},
                                        .input = {left.offset, left.strides},
                                        .output = {0, {inner * rows * width, rows * width, width, 1}},
-                                       .weights = {right.offset, right.strides}}};
+                                       .weights = {right.offset, right.strides},
+                                       .left_zero = step.of_codes ? step.left_zero : 0,
+                                       .right_zero = step.of_codes ? step.right_zero : 0,
+                                       .scale = step.of_codes ? step.scale : 1}};
 }
 
 }  // namespace ingot::kernels

@@ -2,7 +2,7 @@
 // depthwise. The runtime binds it, and each backend picks a tile loop that suits its three other parts:
 //
 //   row loader       dense rows, which may have a norm; the patches of an image; or strided batches
-//   weight decoder   panels of floats or of any WeightEncoding; or a strided f32 operand
+//   weight decoder   panels of floats or of any WeightEncoding; or a strided operand of f32 or codes
 //   epilogue         bias, residual and a short program, which with a gate has two products as its inputs. Its
 //                    residual and its result may be codes.
 #pragma once
@@ -30,8 +30,12 @@ struct Batches {
   std::array<int64_t, 2> counts = {1, 1};
   Strides input;                   // [i, j, row or pixel, channel]
   Strides output;                  // [i, j, row, column]
-  Strides weights;                 // [i, j, column, depth], if they are f32 elements and not panels
+  Strides weights;                 // [i, j, column, depth], if they are elements and not panels
   bool weights_in_panels = false;  // The panels of batch j then follow those of batch j - 1.
+
+  // These count if both operands are strided codes. A coding table then has one column, for every channel.
+  int32_t left_zero = 0, right_zero = 0;
+  float scale = 1;
 };
 
 // Any step in the terms of the tiles that read f32 rows where they lie.
@@ -64,6 +68,7 @@ struct MatMulStep {
   ElementType input_type() const { return activation_type(takes_codes, takes_halves); }
   int64_t batch_count() const { return batches ? batches->counts[0] * batches->counts[1] : 1; }
   bool in_panels() const { return !batches || batches->weights_in_panels; }
+  bool multiplies_strided_codes() const { return takes_codes && !in_panels(); }
   int64_t weight_rows() const { return gated ? 2 * round_up(width, kPanelRows) : width; }
   Panels panels() const { return {weight_type, weight_rows(), depth, encoding}; }
   // Returns the number of activation blocks in a row. The last may be short.

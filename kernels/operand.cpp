@@ -59,11 +59,12 @@ Result<int64_t> Binding::extent(SizeId id) const {
   return error(Code::out_of_range, "a size of ", sizes[id], " is negative or too large");
 }
 
-Result<Strided> Binding::strided(const format::Strided& operand, const std::array<int64_t, 4>& shape) const {
+Result<Strided> Binding::strided(const format::Strided& operand, const std::array<int64_t, 4>& shape,
+                                 ElementType type) const {
   if (operand.tensor == format::kNoTensor) return Strided();
   const BoundTensor& tensor = tensors[operand.tensor];
   Strided bound{.offset = sizes[operand.offset]};
-  INGOT_ASSIGN(bound.region, dense(operand.tensor, ElementType::f32, tensor.elements()));
+  INGOT_ASSIGN(bound.region, dense(operand.tensor, type, tensor.elements()));
   bool sound = operand.strides.size() == shape.size();
   Checked last = bound.offset;
   for (size_t axis = 0; sound && axis < shape.size(); ++axis) {

@@ -88,7 +88,8 @@ struct Binding {
   Result<const std::vector<int64_t>*> result_shape(format::TensorId id, ElementType type, size_t rank) const;
   // Returns a size that must be from 0 to 2^31 - 1.
   Result<int64_t> extent(SizeId id) const;
-  Result<Strided> strided(const format::Strided& operand, const std::array<int64_t, 4>& shape) const;
+  Result<Strided> strided(const format::Strided& operand, const std::array<int64_t, 4>& shape,
+                          ElementType type = ElementType::f32) const;
 };
 
 }  // namespace ingot::kernels

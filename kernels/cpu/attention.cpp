@@ -62,7 +62,8 @@ void attend_to_cache(const AttendStep& step, const Machine& machine) {
   if (splits > 1) join_splits(step, partials, splits);
 }
 
-void attend_to_tensors(const AttendStep& step, const Machine& machine) {
+void attend_to_tensors(AttendStep step, const Machine& machine) {
+  if (step.may_use_int8) step.packed_type = ElementType::i8;
   const int64_t head_bytes = step.head_layout().bytes, task_tokens = tokens_in_task(step),
                 token_tasks = ceil_div(step.tokens, task_tokens);
   for (int64_t first = 0; first < step.batch * step.heads; first += kHeadsAtOnce) {
@@ -101,7 +102,7 @@ int64_t scratch_bytes(const AttendStep& step) {
 
 bool run(const AttendStep& step, const Machine& machine) {
   if (step.has_cache() && !all_in_range(step.cache, step.tokens)) return false;
-  if (step.output.bytes > 0) (step.has_cache() ? attend_to_cache : attend_to_tensors)(step, machine);
+  if (step.output.bytes > 0) step.has_cache() ? attend_to_cache(step, machine) : attend_to_tensors(step, machine);
   return true;
 }
 

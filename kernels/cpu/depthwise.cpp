@@ -38,7 +38,7 @@ void convolve_boxes(const WindowStep& step, int64_t group, const Machine& machin
   const int64_t sharers = std::clamp<int64_t>(cost / 1500, 1, machine.pool.threads());
 
   // Neighbouring boxes both copy the lines between them, so a box has at least a few windows' worth.
-  const int64_t line_bytes = width * pixels.stride * lines.stride * step.channels * (step.takes_codes ? 1 : 4);
+  const int64_t line_bytes = width * pixels.stride * lines.stride * step.channels * element_bytes(step.input_type());
   int64_t bands = ceil_div(lines.points, std::max(kBoxBytes / line_bytes, 3 * span_of(lines) / lines.stride + 1));
   // The products on either side give each thread some of the rows, unless they are very few.
   if (images == 1 && lines.points >= 4 * sharers) bands = round_up(bands, sharers);

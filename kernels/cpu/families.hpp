@@ -41,9 +41,17 @@ INGOT_FOR_EACH_STEP(INGOT_DECLARE)
 // Returns false, having done nothing, unless each code that the step writes is a function of one that it reads.
 struct FusedPlan;
 bool run_as_byte_map(const FusedPlan& plan, const Machine& machine);
+// These are for a step that is one long row, or one tile of long rows.
+int64_t scratch_for_shared_rows(const FusedStep& step);
+bool has_rows_to_share(const FusedPlan& plan);
+bool run_shared_rows(const FusedPlan& plan, const Machine& machine);
 
 // A matrix product takes this path for strided rows, patches, and many rows that need no prologue.
-void run_in_tiles(const MatMulStep& step, const Machine& machine);
+// `row_terms` is optional, and is [batch][row]. Each is added to the integer sums of its row.
+void run_in_tiles(const MatMulStep& step, const Machine& machine, const int32_t* row_terms = nullptr);
+// This path is for batches whose operands are both codes.
+int64_t scratch_for_coded_batches(const MatMulStep& step);
+void run_coded_batches(const MatMulStep& step, const Machine& machine);
 // Returns false, having done nothing, if the step is no convolution that Winograd's method speeds up.
 bool run_by_winograd(const MatMulStep& step, const Machine& machine);
 // Returns false, having done nothing, if the step has too few channels or too large a window for its boxes.

@@ -1,7 +1,5 @@
 #include "kernels/cpu/finisher.hpp"
 
-#include <numeric>
-
 #include "kernels/cpu/subnormals.hpp"
 #include "kernels/portable/portable.hpp"
 
@@ -32,6 +30,31 @@ bool match(const FusedPlan& plan, const Formula& formula, int root, Sources& bou
       });
 }
 
+bool is_moderate(float number) { return number >= 0x1p-40F && number <= 0x1p40F; }
+
+// A value that depends only on min(max(nearest(product * factor), least), most), which is one of 256 numbers.
+struct Rounding {
+  float factor, least, most;
+};
+
+std::optional<Rounding> as_rounding(const FusedPlan& plan, int id) {
+  using namespace formulas;
+  static constexpr Formula kForms[] = {min(max(of(Opcode::nearest, a), b), c),
+                                       min(max(of(Opcode::nearest, of(Opcode::divide, a, d)), b), c),
+                                       min(max(of(Opcode::nearest, of(Opcode::divide, a, d)) + e, b), c)};
+  Sources bound;
+  if (std::ranges::none_of(kForms, [&](const Formula& form) { return match(plan, form, id, bound); }))
+    return std::nullopt;
+  const float scale = bound[3] < 0 ? 1 : constant_of(plan, bound[3]),
+              zero_point = bound[4] < 0 ? 0 : constant_of(plan, bound[4]);
+  const float low = constant_of(plan, bound[1]), high = constant_of(plan, bound[2]);
+  const auto is_whole = [](float x) { return x == std::floor(x) && std::fabs(x) <= 0x1p16F; };
+  if (!is_moderate(scale) || !is_whole(zero_point) || !is_whole(low) || !is_whole(high) || high < low ||
+      high > low + 255)
+    return std::nullopt;
+  return Rounding{1 / scale, low - zero_point, high - zero_point};
+}
+
 }  // namespace
 
 void StepFinisher::plan(const FusedProgram& program, bool may_look_up) {
@@ -41,24 +64,29 @@ void StepFinisher::plan(const FusedProgram& program, bool may_look_up) {
 
 bool StepFinisher::find_activation(const FusedPlan& plan) {
   using namespace formulas;
-  static constexpr Formula kSilu = a * sigmoid(a), kHardSwish = a * min(max(a * b + c, d), e);
-  static constexpr Formula kForms[2][2] = {{kSilu, kHardSwish}, {kSilu + f, kHardSwish + f}};
-  const auto& [silu, hard_swish] = kForms[how_.to.residual != nullptr ? 1 : 0];
   const int result = plan.values[plan.program.instructions.size() - 1].operands[0];
   Sources bound;
-  if (match(plan, silu, result, bound)) {
-    how_.activation = Activation::silu;
-  } else if (match(plan, hard_swish, result, bound)) {
-    how_.activation = Activation::hard_swish;
-    for (int i = 0; i < 4; ++i) how_.terms[i] = constant_of(plan, bound[1 + i]);
-  }
-  return how_.activation != Activation::none;
+  const auto is = [&](const Formula& formula) {
+    return match(plan, how_.to.residual != nullptr ? formula + f : formula, result, bound);
+  };
+  const auto number = [&](int source) { return constant_of(plan, bound[source]); };
+  const auto set = [&](Activation activation, std::initializer_list<float> terms) {
+    how_.activation = activation;
+    std::ranges::copy(terms, how_.terms);
+    return true;
+  };
+  static constexpr Formula kSilu = a * sigmoid(a), kHardSwish = a * min(max(a * b + c, d), e),
+                           kGelu = a * (erf(a * b) + c) * d, kTanhGelu = a * (tanh(a * (a * a * b + c)) + d) * e;
+  if (is(kSilu)) return set(Activation::silu, {});
+  if (is(kHardSwish)) return set(Activation::hard_swish, {number(1), number(2), number(3), number(4)});
+  if (is(kGelu) && is_moderate(number(1)) && number(2) == 1) return set(Activation::gelu, {number(1), number(3)});
+  // 1 + tanh(y) is 2 / (1 + exp(-2y)).
+  return is(kTanhGelu) && is_moderate(number(1)) && is_moderate(number(2)) && number(3) == 1 && number(4) == 0.5F &&
+         set(Activation::tanh_gelu, {-2 * number(1), -2 * number(2)});
 }
 
 // A QDQ file rounds a product to codes before its activation, so what follows has at most 256 results.
 bool StepFinisher::make_table(const FusedPlan& plan) {
-  using namespace formulas;
-  static constexpr Formula kRounded = min(max(of(Opcode::nearest, a), b), c);
   const Destination& to = how_.to;
   if (!to.output_is_codes || to.residual != nullptr) return false;
   const float *factors = to.table + kFactorRow * to.channels, *zero_points = to.table + kZeroPointRow * to.channels;
@@ -68,27 +96,22 @@ bool StepFinisher::make_table(const FusedPlan& plan) {
 
   // Each value must be a function of the first rounded one alone, or come before it.
   const auto count = static_cast<int>(plan.program.instructions.size());
-  Sources bound;
-  int rounded = 0;
-  while (rounded < count && !match(plan, kRounded, rounded, bound)) ++rounded;
-  if (rounded == count) return false;
+  std::optional<Rounding> rounding;
   bool sees_product[kMaxEpilogueInstructions] = {};
   for (int id = 0; id < count; ++id) {
+    if (!rounding && (rounding = as_rounding(plan, id))) continue;
     sees_product[id] = plan.values[id].op == Opcode::load;
-    for (int i = 0; id != rounded && i < registers_read(plan.values[id].op); ++i)
+    for (int i = 0; i < registers_read(plan.values[id].op); ++i)
       sees_product[id] = sees_product[id] || sees_product[plan.values[id].operands[i]];
   }
-  const float least = constant_of(plan, bound[1]), most = constant_of(plan, bound[2]);
-  if (sees_product[count - 1] || least != std::floor(least) || std::fabs(least) > kLargestZeroPoint ||
-      most != std::floor(most) || most < least || most > least + 255)
-    return false;
+  if (!rounding || sees_product[count - 1]) return false;
 
   alignas(64) float results[256];
-  std::iota(results, results + 256, least);
+  for (int i = 0; i < 256; ++i) results[i] = (rounding->least + static_cast<float>(i)) / rounding->factor;
   Interpreter(plan, kernels_).finish(results, nullptr, 256);
   for (int i = 0; i < 256; ++i)
     codes_[i] = static_cast<int8_t>(portable::code_of(portable::as_uint(results[i]), *factors, *zero_points));
-  how_ = {.to = to, .low = least, .high = most, .activation = Activation::looked_up, .codes = codes_};
+  how_ = {to, rounding->least, rounding->most, Activation::looked_up, {rounding->factor}, codes_};
   return true;
 }
 

@@ -20,6 +20,7 @@ struct Box {
 bool run_plan(const FusedPlan& plan, const Machine& machine) {
   const int64_t items = Interpreter::item_count(plan), points = plan.rows * std::max<int64_t>(plan.row_length, 1);
   if (items == 0) return true;
+  if (has_rows_to_share(plan)) return run_shared_rows(plan, machine);
   const bool streaming = points >= kStreamingElements;
   std::atomic<bool> in_range = true;
   machine.share(items, 1, 20 + points / items / 2, [&](Range range) {
@@ -33,8 +34,10 @@ bool run_plan(const FusedPlan& plan, const Machine& machine) {
 
 bool run_whole(const FusedStep& step, const Box& box, const Machine& machine) {
   const std::span extents = std::span(box.extents).first(step.rank);
-  const FusedPlan plan(*step.program, step.outer_rank, extents, box.views, &machine.kernels);
-  return run_as_byte_map(plan, machine) || run_plan(plan, machine);
+  FusedPlan plan(*step.program, step.outer_rank, extents, box.views, true);
+  if (run_as_byte_map(plan, machine)) return true;
+  plan.fill_tables(machine.kernels);
+  return run_plan(plan, machine);
 }
 
 // Returns whether a step is bitwise logic on dense tensors of bytes, so that a register can hold four points.
@@ -97,7 +100,7 @@ bool run_in_parts(const FusedStep& step, const Box& box, int64_t points, const M
 
 }  // namespace
 
-int64_t scratch_bytes(const FusedStep& /*step*/) { return 0; }
+int64_t scratch_bytes(const FusedStep& step) { return scratch_for_shared_rows(step); }
 
 bool run(const FusedStep& step, const Machine& machine) {
   if (is_logic_on_bytes(step)) return run_on_words(step, machine);

@@ -19,8 +19,8 @@ constexpr int64_t kLongRun = 128, kLongRunAcrossRows = 512;
 }  // namespace
 
 FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const int64_t> step_extents,
-                     std::span<const View> views, const KernelSet* kernels)
-    : program(fused), operand_count(static_cast<int>(views.size())), makes_tables_(kernels != nullptr) {
+                     std::span<const View> views, bool may_have_tables)
+    : program(fused), operand_count(static_cast<int>(views.size())), makes_tables_(may_have_tables) {
   for (int i = 0; i < operand_count; ++i) {
     operands[i].view = &views[i];
     operands[i].guarded = views[i].guarded_axes != 0;
@@ -35,8 +35,11 @@ FusedPlan::FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const 
     swept = can_sweep;
     shape_tiles(kLongestTile);
   }
+}
+
+void FusedPlan::fill_tables(const KernelSet& kernels) {
   for (int id = 0; table_count_ > 0 && id < std::ssize(program.instructions); ++id) {
-    if (values[id].method == Method::table) fill_table(id, *kernels);
+    if (values[id].method == Method::table) fill_table(id, kernels);
   }
 }
 
@@ -87,11 +90,11 @@ void FusedPlan::swap_axes(int a, int b) {
 
 // If the last two axes would make a small tile, longer ones take their place.
 void FusedPlan::choose_long_axes() {
-  const auto is_small = [&] { return extents[minor] * extents[major] < kSmallTile; };
-  for (int axis = major; axis >= 0 && extents[minor] < 4 && is_small(); --axis) {
+  const auto is_below = [&](int64_t points) { return extents[minor] * extents[major] < points; };
+  for (int axis = major; axis >= 0 && extents[minor] < 4 && is_below(kSmallTile); --axis) {
     if (extents[axis] >= kBlock) swap_axes(axis, minor);
   }
-  for (int axis = major - 1; axis >= 0 && is_small(); --axis) {
+  for (int axis = major - 1; axis >= 0 && is_below(kLongestTile); --axis) {
     if (extents[axis] > extents[major]) swap_axes(axis, major);
   }
 }
@@ -231,17 +234,44 @@ bool FusedPlan::keep_values_between_phases(bool only_costly) {
   return false;
 }
 
+// Gives each wide value a slot, and returns the number of slots. A value that only its own phase reads, and that isn't
+// kept for the next tile, leaves its slot to another after its last reader.
+int FusedPlan::assign_slots(const bool* is_wide, int* slots) const {
+  const auto count = static_cast<int>(program.instructions.size());
+  int last_reader[kMaxInstructions] = {}, busy_until[kMaxInstructions], slot_count = 0;
+  for (int id = 0; id < count; ++id) {
+    const Value& value = values[id];
+    if (!value.needed) continue;
+    for (const uint8_t source : std::span(value.sources, value.source_count)) last_reader[source] = id;
+    for (const Link& link : std::span(links + value.first_link, value.link_count)) last_reader[link.operand] = id;
+  }
+  for (int id = 0; id < count; ++id) {
+    if (!is_wide[id]) continue;
+    const Value& value = values[id];
+    const bool is_kept = value.steady || is_reduction(value.op) || values[last_reader[id]].phase != value.phase;
+    const auto is_free = [&](int until) { return !is_kept && until < id; };
+    slots[id] = static_cast<int>(std::find_if(busy_until, busy_until + slot_count, is_free) - busy_until);
+    slot_count = std::max(slot_count, slots[id] + 1);
+    busy_until[slots[id]] = is_kept ? count : std::max(last_reader[id], id);
+  }
+  return slot_count;
+}
+
 void FusedPlan::shape_tiles(int64_t longest) {
   const std::span all(values, program.instructions.size());
   const auto has_buffer = [](const Value& value) { return value.needed && value.op != Opcode::store; };
   const auto is_by_run = [&](const Value& value) {
     return has_buffer(value) && levels_by_run && value.level && !value.uniform;
   };
-  const auto is_wide = [&](const Value& value) { return has_buffer(value) && !value.uniform && !is_by_run(value); };
   const auto count = [&](auto test) { return std::ranges::count_if(all, test); };
+  bool is_wide[kMaxInstructions] = {};
+  std::ranges::transform(all, is_wide,
+                         [&](const Value& value) { return has_buffer(value) && !value.uniform && !is_by_run(value); });
+  int slots[kMaxInstructions];
   // Each buffer is followed by a block that loops may run into.
-  const int64_t wide = std::max<int64_t>(count(is_wide), 1);
-  const int64_t room = (kPoolWords - kBlock * count(has_buffer) - kMostRuns * count(is_by_run)) / wide;
+  const int64_t wide = std::max(assign_slots(is_wide, slots), 1);
+  const int64_t narrow = count(has_buffer) - std::count(is_wide, is_wide + all.size(), true);
+  const int64_t room = (kPoolWords - kBlock * (wide + narrow) - kMostRuns * count(is_by_run)) / wide;
   if (!in_squares_ && !spans_reduced_axis()) longest = std::max(longest, kPoolWords / 2 / wide);
   const int64_t tile = swept ? kLongestSweep : std::min(room, longest) / kBlock * kBlock;
   if (count(is_by_run) > 0) height = std::min(height, kMostRuns);
@@ -252,16 +282,16 @@ void FusedPlan::shape_tiles(int64_t longest) {
   height = std::min(height, tile / width);
   const int64_t whole_blocks = in_squares_ ? kBlock : kBlock / std::gcd(width, int64_t{kBlock});
   if (height > whole_blocks && height < extents[major]) height -= height % whole_blocks;
+  goes_down_first = in_squares_ && row_length == 1 && extents[major] < extents[minor];
   row_tiles = 1;
   for (int axis = outer_axes; axis < axes; ++axis)
     row_tiles *= ceil_div(extents[axis], axis == minor ? width : axis == major ? height : 1);
   const int64_t words = swept ? kSweepStep : round_up(height * width, kBlock);
-  int next = 0;
-  for (Value& value : all) {
-    value.buffer = has_buffer(value) ? next : 0;
-    next += static_cast<int>((has_buffer(value) ? kBlock : 0) + (is_wide(value)     ? words
-                                                                 : is_by_run(value) ? kMostRuns
-                                                                                    : 0));
+  int64_t next = wide * (words + kBlock);
+  for (size_t id = 0; id < all.size(); ++id) {
+    Value& value = all[id];
+    value.buffer = static_cast<int>(is_wide[id] ? slots[id] * (words + kBlock) : has_buffer(value) ? next : 0);
+    if (has_buffer(value) && !is_wide[id]) next += kBlock + (is_by_run(value) ? kMostRuns : 0);
   }
 }
 

@@ -45,6 +45,8 @@ struct FusedPlan {
     bool level;             // It has one value for each run of a tile.
     bool steady;  // It is often what it was in the last tile, as a scale for each channel is, and is then kept.
     bool needed;
+    // A chain may read this load's bytes where they lie. Or it is a chain that may write bytes, or the store of one.
+    bool meets_bytes;
     int buffer;  // This is its place in the interpreter's pool.
   };
 
@@ -55,14 +57,18 @@ struct FusedPlan {
     bool fetches = false;  // It prefetches the data that comes next.
   };
 
-  // `views` must outlive the plan. It has tables only if it is given kernels to fill them with.
+  // `views` must outlive the plan. If it may have tables, call fill_tables() before running it.
   FusedPlan(const FusedProgram& fused, int outer_rank, std::span<const int64_t> step_extents,
-            std::span<const View> views, const KernelSet* kernels = nullptr);
+            std::span<const View> views, bool may_have_tables = false);
 
   FusedPlan(const FusedPlan&) = delete;
   FusedPlan& operator=(const FusedPlan&) = delete;
 
+  void fill_tables(const KernelSet& kernels);
+
   bool spans_reduced_axis() const { return across_rows && major >= outer_axes; }
+  // Returns the number of words that a reduction's results take in the pool.
+  int64_t total_words() const { return across_rows ? round_up(height * width, kBlock) : kBlock; }
 
   const FusedProgram& program;
 
@@ -80,7 +86,8 @@ struct FusedPlan {
   int minor = 0;  // Runs of adjacent points lie along this axis.
   int major = 0;  // A tile's runs follow one another along this one.
   int64_t height = 1, width = 1;
-  int64_t row_tiles = 1;  // An element phase takes this many tiles.
+  bool goes_down_first = false;  // Tiles follow each other along the major axis, and only then along the minor.
+  int64_t row_tiles = 1;         // An element phase takes this many tiles.
 
   Value values[kMaxInstructions];
   uint8_t
@@ -113,6 +120,7 @@ struct FusedPlan {
   bool match(const Sweep& sweep, bool halves, int sink, SweptPhase& phase) const;
   bool choose_sweeps();
   bool keep_values_between_phases(bool only_costly);
+  int assign_slots(const bool* is_wide, int* slots) const;
   void shape_tiles(int64_t longest);
 
   // These are in fused_values.cpp.
@@ -133,6 +141,7 @@ struct FusedPlan {
   bool is_plain_copy(const Value& store) const;
   bool is_pair(const Value& low, const Value& high) const;
   void choose_store(int id);
+  void connect_bytes();
   bool can_keep_levels_by_run() const;
   void choose_loops(bool share);
   void fill_table(int last, const KernelSet& kernels);

@@ -179,9 +179,10 @@ int FusedPlan::match_link(int id, Link& link) const {
   const Value& value = values[id];
   if (value.op == Opcode::float_to_low) return match_quantizer(id, link);
   if (!is_link(value.op)) return -1;
-  uint8_t running = value.operands[0], other = value.operands[value.op == Opcode::int_to_float ? 0 : 1];
+  uint8_t running = value.operands[0], other = value.operands[is_unary_link(value.op) ? 0 : 1];
   const auto continues = [&](uint8_t from) { return is_pure(values[from].op) && can_fold(from, id); };
-  if ((value.op == Opcode::add || value.op == Opcode::multiply || value.op == Opcode::equal) &&
+  if ((value.op == Opcode::add || value.op == Opcode::multiply || value.op == Opcode::equal ||
+       value.op == Opcode::bit_or) &&
       (values[running].uniform || (!continues(running) && continues(other))))
     std::swap(running, other);
   link = {value.op, other, static_cast<uint8_t>(values[other].uniform ? 0 : 1)};
@@ -213,7 +214,7 @@ bool FusedPlan::choose_chain(int root) {
   if (end - first + (compares ? 1 : 0) <= operations(value.formula, is_pure)) return false;
   std::reverse(first, end);
   for (Link& link : std::span(first, end)) {
-    if (link.op == Opcode::float_to_low || link.op == Opcode::int_to_float) link.operand = static_cast<uint8_t>(head);
+    if (is_unary_link(link.op)) link.operand = static_cast<uint8_t>(head);
     values[link.operand].needed = true;
   }
   value.method = Method::chain;
@@ -250,8 +251,11 @@ bool FusedPlan::is_plain_copy(const Value& store) const {
   const auto is_runs = [&](const Operand& operand) {
     return operand.strides[minor] == 1 && !operand.guarded && !operand.view->empty;
   };
-  return source.phase == store.phase && is_runs(from) && is_runs(to) && from.view->type == to.view->type &&
-         element_bytes(to.view->type) != 2 && width * element_bytes(to.view->type) >= kBlock;
+  const int64_t size = element_bytes(to.view->type);
+  const bool is_transposed = in_squares_ && size == 4 && from.strides[major] == 1 && from.strides[minor] > 1 &&
+                             to.strides[major] != 0 && !from.guarded && !from.view->empty;
+  return source.phase == store.phase && is_runs(to) && from.view->type == to.view->type &&
+         (is_transposed || (is_runs(from) && size != 2 && width * size >= kBlock));
 }
 
 // Returns whether two stores write the halves of adjacent i64 values.
@@ -278,6 +282,29 @@ void FusedPlan::choose_store(int id) {
   } else if (!is_reduction(source.op) && !source.uniform && !source.steady && source.reads == 1 &&
              source.phase == store.phase && element_bytes(operands[store.operand].view->type) == 4) {
     source.stored_by = static_cast<int8_t>(id);
+  }
+}
+
+// Finds the chains that are the only readers of a load of bytes, or whose only reader is a store of bytes.
+void FusedPlan::connect_bytes() {
+  const std::span all(values, program.instructions.size());
+  int readers[kMaxInstructions] = {};
+  for (const Value& value : all) {
+    if (!value.needed) continue;
+    for (const uint8_t source : std::span(value.sources, value.source_count)) ++readers[source];
+    for (const Link& link : std::span(links + value.first_link, value.link_count))
+      readers[link.operand] += is_unary_link(link.op) ? 0 : 1;
+  }
+  for (Value& value : all) {
+    if (!value.needed || value.source_count != 1) continue;
+    Value& source = values[value.sources[0]];
+    if (readers[value.sources[0]] != 1 || source.level || source.steady || source.phase != value.phase) continue;
+    const auto has_bytes = [&](const Value& access) { return element_bytes(operands[access.operand].view->type) == 1; };
+    if (value.method == Method::chain && source.op == Opcode::load && has_bytes(source)) source.meets_bytes = true;
+    if (value.op == Opcode::store && source.method == Method::chain && has_bytes(value)) {
+      source.meets_bytes = value.meets_bytes = true;
+      source.stored_by = static_cast<int8_t>(&value - values);
+    }
   }
 }
 
@@ -311,6 +338,7 @@ void FusedPlan::choose_loops(bool share) {
     for (const uint8_t source : std::span(value.sources, value.source_count)) values[source].needed = true;
   }
   levels_by_run = can_keep_levels_by_run();
+  connect_bytes();
 }
 
 // Runs the instructions that lead from a code to a value, on every code.

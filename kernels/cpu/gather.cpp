@@ -11,7 +11,7 @@ class PatchGatherer {
         geometry_(from.operands.geometry),
         across_(geometry_.axes[2]),
         channels_(from.operands.channels),
-        value_bytes_(from.step.takes_codes ? 1 : 4),
+        value_bytes_(element_bytes(from.step.input_type())),
         first_row_(first_row),
         depths_(depths),
         // Where a point has all its taps, each line of them may be one piece.
@@ -111,8 +111,24 @@ class PatchGatherer {
 
 }  // namespace
 
+bool reads_only_padding(const StridedOperands& operands, Range rows, Range depths) {
+  const auto& [planes, lines, pixels] = operands.geometry.axes;
+  Range some_lines{rows.begin / pixels.points, (rows.end - 1) / pixels.points + 1};
+  const int64_t before = some_lines.begin - some_lines.begin % lines.points;
+  some_lines = some_lines.end - before <= lines.points ? Range{some_lines.begin - before, some_lines.end - before}
+                                                       : Range{0, lines.points};
+  const auto misses = [](const Geometry::Axis& axis, Range points, int64_t tap) {
+    const int64_t offset = tap % axis.taps * axis.dilation - axis.before;
+    return (points.end - 1) * axis.stride + offset < 0 || points.begin * axis.stride + offset >= axis.extent;
+  };
+  for (int64_t tap = depths.begin / operands.channels; tap * operands.channels < depths.end; ++tap) {
+    if (!misses(lines, some_lines, tap / pixels.taps) && !misses(pixels, {0, pixels.points}, tap)) return false;
+  }
+  return true;
+}
+
 void RowGatherer::gather(int64_t i, int64_t j, Range rows, Range depths, std::byte* to, int64_t pitch) const {
-  const int64_t value_bytes = step.takes_codes ? 1 : 4;
+  const int64_t value_bytes = element_bytes(step.input_type());
   const Range real{depths.begin, std::min(depths.end, step.depth)};
   const std::byte* input = step.input.as<std::byte>();
   Pieces pieces{.to = to,

@@ -16,4 +16,7 @@ struct RowGatherer {
   void gather(int64_t i, int64_t j, Range rows, Range depths, std::byte* to, int64_t pitch) const;
 };
 
+// Returns true only if, at some depths, the patches of some rows all lie in the padding.
+bool reads_only_padding(const StridedOperands& operands, Range rows, Range depths);
+
 }  // namespace ingot::kernels::cpu

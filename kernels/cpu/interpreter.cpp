@@ -36,7 +36,9 @@ int64_t Interpreter::item_count(const FusedPlan& plan) {
 
 // Goes to a point of some axes, or if they are the tile's, to a tile.
 void Interpreter::place(int64_t index, int first_axis, int end_axis) {
-  for (int axis = end_axis - 1; axis >= first_axis; --axis) {
+  const bool swaps = plan_.goes_down_first && end_axis == plan_.outer_axes;
+  for (int turn = end_axis - 1; turn >= first_axis; --turn) {
+    const int axis = swaps && turn >= plan_.major ? plan_.major + plan_.minor - turn : turn;
     const int64_t size = axis == plan_.minor ? plan_.width : axis == plan_.major ? plan_.height : 1;
     const int64_t extent = plan_.extents[axis];
     if (index * size < extent) {
@@ -56,10 +58,35 @@ void Interpreter::place(int64_t index, int first_axis, int end_axis) {
 bool Interpreter::run(Range items) {
   for (int64_t item = items.begin; item < items.end; ++item) {
     place(item, 0, plan_.outer_axes);
-    run_phases();
+    size_t first = 0;
+    for (const Phase& phase : plan_.program.phases) {
+      run_phase(phase.level, first, first + phase.length, {0, plan_.row_tiles});
+      first += phase.length;
+    }
   }
-  if (deferred_.count > 0) kernels_.sweeps[plan_.deferred->loop].alone(std::exchange(deferred_, {}));
+  finish_deferred();
   return in_range_;
+}
+
+bool Interpreter::run_share(size_t phase, Range tiles, const float* totals, float* parts) {
+  place(0, 0, plan_.outer_axes);
+  for (size_t index = 0, first = 0; index <= phase; ++index) {
+    const auto [level, length] = plan_.program.phases[index];
+    repeats_ = index < phase;
+    if (!repeats_ || level == Level::row) run_phase(level, first, first + length, tiles);
+    for (size_t id = std::exchange(first, first + length); id < first; ++id) {
+      const Value& value = plan_.values[id];
+      if (!value.needed || !is_reduction(value.op)) continue;
+      if (repeats_) std::memcpy(buffer(id), totals + value.buffer, 4 * plan_.total_words());
+      if (!repeats_) std::memcpy(parts + value.buffer, buffer(id), 4 * plan_.total_words());
+    }
+  }
+  finish_deferred();
+  return in_range_;
+}
+
+void Interpreter::finish_deferred() {
+  if (deferred_.count > 0) kernels_.sweeps[plan_.deferred->loop].alone(std::exchange(deferred_, {}));
 }
 
 void Interpreter::finish(float* products, const float* residual, int64_t count, const float* second_products) {
@@ -72,32 +99,26 @@ void Interpreter::finish(float* products, const float* residual, int64_t count, 
   }
 }
 
-void Interpreter::run_phases() {
-  size_t first = 0;
-  for (const Phase& phase : plan_.program.phases) {
-    const size_t end = first + phase.length;
-    if (plan_.spans_reduced_axis()) height_ = plan_.height;
-    if (phase.level == Level::row) {
-      if (!plan_.across_rows) height_ = width_ = 1;
-      execute(std::exchange(first, end), end);
-      continue;
-    }
-    for (size_t id = plan_.next_to_run[first]; id < end; id = plan_.next_to_run[id + 1]) {
-      if (!is_reduction(plan_.values[id].op)) continue;
-      const float neutral = plan_.values[id].op == Opcode::reduce_max ? -INFINITY : 0;
-      totals_[id] = neutral;
-      if (plan_.across_rows) std::fill_n(buffer(id), whole_blocks(count()), portable::as_uint(neutral));
-    }
-    for (int64_t tile = 0; tile < plan_.row_tiles; ++tile) {
-      place(tile, plan_.outer_axes, plan_.axes);
-      execute(first, end);
-    }
-    for (size_t id = plan_.next_to_run[first]; id < end; id = plan_.next_to_run[id + 1]) {
-      if (!is_reduction(plan_.values[id].op)) continue;
-      if (!plan_.across_rows) std::fill_n(buffer(id), kBlock, portable::as_uint(static_cast<float>(totals_[id])));
-      if (plan_.spans_reduced_axis()) join_runs(id);
-    }
-    first = end;
+void Interpreter::run_phase(Level level, size_t first, size_t end, Range tiles) {
+  if (plan_.spans_reduced_axis()) height_ = plan_.height;
+  if (level == Level::row) {
+    if (!plan_.across_rows) height_ = width_ = 1;
+    return execute(first, end);
+  }
+  for (size_t id = plan_.next_to_run[first]; id < end; id = plan_.next_to_run[id + 1]) {
+    if (!is_reduction(plan_.values[id].op)) continue;
+    const float neutral = plan_.values[id].op == Opcode::reduce_max ? -INFINITY : 0;
+    totals_[id] = neutral;
+    if (plan_.across_rows) std::fill_n(buffer(id), whole_blocks(count()), portable::as_uint(neutral));
+  }
+  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+    place(tile, plan_.outer_axes, plan_.axes);
+    execute(first, end);
+  }
+  for (size_t id = plan_.next_to_run[first]; id < end; id = plan_.next_to_run[id + 1]) {
+    if (!is_reduction(plan_.values[id].op)) continue;
+    if (!plan_.across_rows) std::fill_n(buffer(id), kBlock, portable::as_uint(static_cast<float>(totals_[id])));
+    if (plan_.spans_reduced_axis()) join_runs(id);
   }
 }
 
@@ -125,7 +146,7 @@ void Interpreter::execute(size_t id) {
   } else if (is_reduction(value.op)) {
     reduce(id);
   } else if (value.op == Opcode::store) {
-    store(value);
+    if (!repeats_) store(value);
   } else {
     load(id);
   }
@@ -140,7 +161,9 @@ void Interpreter::sweep(const FusedPlan::SweptPhase& phase, size_t first, size_t
     return tensors_[access.operand] + at * (operand.view->type == ElementType::f16 ? 2 : 4);
   };
   if (phase.loop < 0) return;
-  SweepCall call{.count = width_ - width_ % kSweepStep};
+  const Value& sink = plan_.values[phase.sink];
+  SweepCall call{.count =
+                     sink.op != Opcode::store && plan_.deferred == nullptr ? width_ : width_ - width_ % kSweepStep};
   for (int i = 0; i < phase.source_count; ++i) {
     const Value& source = plan_.values[phase.sources[i]];
     call.sources[i] = source.uniform ? reinterpret_cast<const std::byte*>(places_[phase.sources[i]]) : address(source);
@@ -149,7 +172,6 @@ void Interpreter::sweep(const FusedPlan::SweptPhase& phase, size_t first, size_t
     const Operand& data = plan_.operands[plan_.values[phase.sources[0]].operand];
     call.ahead = plan_.across_rows ? kAheadBytes : data.strides[plan_.outer_axes - 1] * element_bytes(data.view->type);
   }
-  const Value& sink = plan_.values[phase.sink];
   if (sink.op == Opcode::store) call.result = address(sink);
   call.streaming = streaming_ && reinterpret_cast<uintptr_t>(call.result) % (4 * kBlock) == 0;
   if (&phase == plan_.deferred) {
@@ -197,25 +219,39 @@ float Interpreter::run_beside_deferred(const SweepCall& reduction) {
 // Returns where a value goes: straight into the tensor that stores it if it can, and otherwise into its buffer.
 uint32_t* Interpreter::destination(size_t id) {
   const Value& value = plan_.values[id];
-  if (value.stored_by < 0) return buffer(id);
+  if (value.stored_by < 0 || value.meets_bytes || repeats_) return buffer(id);
   const uint8_t view = plan_.values[value.stored_by].operand;
   const Patch patch = patch_of(plan_.operands[view]);
   return patch.dense ? reinterpret_cast<uint32_t*>(tensors_[view]) + patch.address : buffer(id);
 }
 
+void Interpreter::run_chain(size_t id, uint32_t* result, int points, bool streaming) {
+  const Value &value = plan_.values[id], &source = plan_.values[value.sources[0]];
+  const std::span links(plan_.links + value.first_link, value.link_count);
+  ChainCall call{links, places_, places_[value.sources[0]], result, points, ahead_, streaming, result == buffer(id)};
+  if (source.op == Opcode::load && source.meets_bytes && bytes_[value.sources[0]] != nullptr) {
+    call.source = bytes_[value.sources[0]];
+    call.source_type = plan_.operands[source.operand].view->type;
+  }
+  if (value.meets_bytes) {
+    const uint8_t view = plan_.values[value.stored_by].operand;
+    const Patch patch = patch_of(plan_.operands[view]);
+    call.gives_bytes = patch.dense && !repeats_;
+    bytes_[id] = call.gives_bytes ? tensors_[view] + patch.address : nullptr;
+    if (call.gives_bytes) call.result = bytes_[id];
+  }
+  kernels_.run_chain(call);
+}
+
 void Interpreter::compute(size_t id) {
   const Value& value = plan_.values[id];
   uint32_t* const result = destination(id);
-  const uint32_t* const first = places_[value.sources[0]];
   const int points = value.uniform ? kBlock : whole_blocks(count());
-  const bool apart = result == buffer(id);
-  const bool streaming = streaming_ && !apart && reinterpret_cast<uintptr_t>(result) % (4 * kBlock) == 0;
+  const bool streaming = streaming_ && result != buffer(id) && reinterpret_cast<uintptr_t>(result) % (4 * kBlock) == 0;
   places_[id] = result;
-  if (value.method == FusedPlan::Method::table) return look_up(plan_.tables[value.table], first, result, points);
-  if (value.method == FusedPlan::Method::chain) {
-    const std::span links(plan_.links + value.first_link, value.link_count);
-    return kernels_.run_chain({links, places_, first, result, points, ahead_, streaming, apart});
-  }
+  if (value.method == FusedPlan::Method::table)
+    return look_up(plan_.tables[value.table], places_[value.sources[0]], result, points);
+  if (value.method == FusedPlan::Method::chain) return run_chain(id, result, points, streaming);
   LoopCall call;  // Clearing the sources that the formula lacks would take longer than many a loop.
   for (int i = 0; i < value.source_count; ++i) {
     call.sources[i] = places_[value.sources[i]];

@@ -15,6 +15,9 @@ class Interpreter {
   static int64_t item_count(const FusedPlan& plan);
   // Returns false if an index from the data was out of range.
   bool run(Range items);
+  // Runs one phase of a plan that has one item, and if it is an element phase, only for some tiles. `totals` has the
+  // earlier phases' reductions, and `parts` gets this one's. Each lies there as it does in the pool.
+  bool run_share(size_t phase, Range tiles, const float* totals, float* parts);
 
   // Runs the plan of an Epilogue on dense products, and replaces them by the results.
   void finish(float* products, const float* residual, int64_t count, const float* second_products = nullptr);
@@ -40,7 +43,9 @@ class Interpreter {
   static constexpr int whole_blocks(int count) { return (count + kBlock - 1) / kBlock * kBlock; }
 
   void place(int64_t index, int first_axis, int end_axis);
-  void run_phases();
+  void run_phase(Level level, size_t first, size_t end, Range tiles);
+  void finish_deferred();
+  void run_chain(size_t id, uint32_t* result, int points, bool streaming);
   void execute(size_t first, size_t end);
   void execute(size_t id);
   void sweep(const FusedPlan::SweptPhase& phase, size_t first, size_t end);
@@ -55,8 +60,11 @@ class Interpreter {
 
   // These are in tile_access.cpp.
   bool move_patch(size_t view, const Patch& patch, uint32_t* tile, bool loads) const;
+  void transpose(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch, int64_t ahead) const;
+  int64_t ahead_of(const Operand& operand) const;
   bool load_transposed(size_t view, const Patch& patch, uint32_t* result);
   void load_patch(size_t view, const Patch& patch, uint32_t* result);
+  bool gather_words(const Value& value, const Patch& patch, uint32_t* result) const;
   void gather(const Value& value, const Patch& patch, uint32_t* result);
   void count_along(const Operand& operand, const Patch& patch, uint32_t* result) const;
   uint32_t load_one(size_t view, int64_t address) const;
@@ -77,6 +85,7 @@ class Interpreter {
   FusedPlan::PerAxis at_{};
   int64_t height_ = 1, width_ = 1;  // These are the sizes of the current tile.
   bool in_range_ = true;
+  bool repeats_ = false;             // The phase has run before, and has stored its results.
   bool reloaded_ = false;            // A steady load has changed in this tile.
   const uint32_t* ahead_ = nullptr;  // the next row's part of a tensor that this tile reads
   SweepCall deferred_{};             // what is left of the last row's store
@@ -84,6 +93,8 @@ class Interpreter {
   Held held_[kMaxViews];
   uint8_t holders_[kMaxViews];  // These are the values that hold those tiles.
   const uint32_t* places_[kMaxInstructions];
+  // If a chain reads a load's bytes in their tensor, or writes its own there, this says where. Otherwise it is null.
+  std::byte* bytes_[kMaxInstructions];
   double totals_[kMaxInstructions];
   alignas(64) uint32_t deferred_values_[kMaxSources][kBlock];
   alignas(64) uint32_t pool_[FusedPlan::kPoolWords];

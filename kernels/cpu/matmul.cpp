@@ -73,6 +73,7 @@ void multiply_and_interpret(const MatMulStep& step, const Machine& machine) {
 }  // namespace
 
 int64_t scratch_bytes(const MatMulStep& step) {
+  if (step.multiplies_strided_codes()) return scratch_for_coded_batches(step);
   if (step.patches || step.batches) return scratch_for_boxes(step) + scratch_for_joining(step);
   MatMulStep most = step;
   if (runs_in_tiles(step)) most.rows = kFewRows;  // A run with fewer rows must fit too.
@@ -82,7 +83,9 @@ int64_t scratch_bytes(const MatMulStep& step) {
 
 bool run(const MatMulStep& step, const Machine& machine) {
   if (step.rows == 0) return true;
-  if (runs_in_tiles(step)) {
+  if (step.multiplies_strided_codes()) {
+    run_coded_batches(step, machine);
+  } else if (runs_in_tiles(step)) {
     if (!run_by_winograd(step, machine) && !run_in_boxes(step, machine) && !run_in_joined_groups(step, machine))
       run_in_tiles(step, machine);
   } else if (const std::optional<Clamp> clamp = clamp_of(step); clamp && !step.coding.is_used()) {

@@ -17,6 +17,8 @@ enum class Move : uint8_t {
   narrow_to_bytes,
   narrow_to_f16,
   looked_up,  // Each byte picks a byte from the table.
+  // The source has a line for each point, `from_pitch` apart, with a word for each run. A run may have any length.
+  transposed_words,
 };
 
 struct Runs {
@@ -26,6 +28,7 @@ struct Runs {
   int64_t count;
   int64_t points;  // A run has at least a block of them.
   const int8_t* table = nullptr;
+  int64_t ahead = 0;  // A transposition prefetches its source this many bytes further on.
 };
 
 }  // namespace ingot::kernels::cpu

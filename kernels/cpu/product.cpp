@@ -3,6 +3,8 @@
 // A thread gathers a band of rows into its workspace, unless they are dense already, and multiplies it by one strip of
 // weights after another. The depth is taken a stretch at a time, so that its weights stay in the cache while every row
 // passes them. Sums are finished a few rows at a time, before they leave the nearest cache.
+#include <bitset>
+
 #include "kernels/cpu/finisher.hpp"
 #include "kernels/cpu/gather.hpp"
 #include "kernels/cpu/strips.hpp"
@@ -34,8 +36,9 @@ const TileKernels& tiles_for(const MatMulStep& step, const Machine& machine) {
 
 class TiledProduct {
  public:
-  TiledProduct(const MatMulStep& step, const Machine& machine)
+  TiledProduct(const MatMulStep& step, const Machine& machine, const int32_t* row_terms)
       : step_(step),
+        row_terms_(row_terms),
         kernels_(machine.kernels),
         tiles_(tiles_for(step, machine)),
         operands_(step.strided()),
@@ -58,7 +61,7 @@ class TiledProduct {
     }
     const int64_t budget = panels <= kStripPanels ? kNarrowBandBytes : kBandBytes;
     const int64_t fitting = gathers_all_ && pitch_ > 0 ? budget / pitch_ / kRowGrain * kRowGrain : kMostRows;
-    const int64_t input_bytes = step.takes_codes ? 1 : 4;
+    const int64_t input_bytes = element_bytes(step.input_type());
     tasks_.emplace(StripTasks::Work{.batches = step.batch_count(),
                                     .rows = step.rows,
                                     .panels = panels,
@@ -83,10 +86,17 @@ class TiledProduct {
     if (gathers_all_ && std::exchange(workspace.contents[kBand], task.band) != task.band)
       gatherer.gather(i, j, task.rows, {0, depth_}, memory.rows, pitch_);
     const int64_t strip = task.batch * layout_.count + task.panels.begin;
-    const bool has_strip = std::exchange(workspace.contents[kStrip], strip) == strip;
-    if (tiles_.has_offset && !has_strip) find_start(j, task.panels, memory);
+    const Stretches idle = idle_stretches(task.rows);
+    const bool has_strip = std::exchange(workspace.contents[kStrip], idle.any() ? -1 : strip) == strip && idle.none();
+    const bool has_start = tiles_.has_offset || (step_.takes_codes && idle.any());
+    if (has_start && !has_strip) find_start(j, task.panels, idle, memory);
 
-    for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
+    const auto busy_from = [&](int64_t stretch) {
+      while (is_among(idle, stretch)) ++stretch;
+      return stretch;
+    };
+    for (int64_t first = busy_from(0), stretch = first, next = 0;; stretch = next) {
+      next = busy_from(stretch + 1);
       const Range depths = depths_of(stretch);
       TileRun run = run_of(i, j, task.panels, depths, has_strip && stretches_ == 1, memory);
       if (gathers_ && !gathers_all_) gatherer.gather(i, j, task.rows, depths, memory.rows, pitch_);
@@ -95,17 +105,33 @@ class TiledProduct {
                      : step_.input.as<std::byte>() + operands_.left.address(i, j, task.rows.begin) * tiles_.value_bytes;
       if (!gathers_ || gathers_all_) run.rows += depths.begin * tiles_.value_bytes;
       run.row_pitch = pitch_;
-      run.continues = stretch > 0;
-      run.start = run.continues ? memory.sums : tiles_.has_offset ? memory.start : nullptr;
-      Prefetch ahead = stretch + 1 < stretches_ ? prefetch_of(j, task.panels, depths_of(stretch + 1), task.rows)
-                                                : prefetch_of(j, task.next_panels, depths_of(0), task.rows);
-      if (stretch + 1 == stretches_) return multiply_and_finish(task, run, ahead);
+      run.continues = stretch > first;
+      run.start = run.continues ? memory.sums : has_start ? memory.start : nullptr;
+      Prefetch ahead = next < stretches_ ? prefetch_of(j, task.panels, depths_of(next), task.rows)
+                                         : prefetch_of(j, task.next_panels, depths_of(first), task.rows);
+      if (next == stretches_) return multiply_and_finish(task, run, ahead);
       run.row_count = task.rows.size();
       tiles_.multiply(run, ahead);
     }
   }
 
  private:
+  using Stretches = std::bitset<64>;  // Any later ones are never among them.
+
+  static bool is_among(const Stretches& stretches, int64_t stretch) {
+    return stretch < std::ssize(stretches) && stretches[stretch];
+  }
+
+  // Returns the stretches in which some rows read only padding, as many do with a large dilation. At least one is left.
+  Stretches idle_stretches(Range rows) const {
+    Stretches idle;
+    const auto& [planes, lines, pixels] = operands_.geometry.axes;
+    if (stretches_ == 1 || std::max(lines.dilation, pixels.dilation) == 1) return idle;
+    for (int64_t stretch = 0; stretch < std::min(stretches_, std::ssize(idle)); ++stretch)
+      idle[stretch] = reads_only_padding(operands_, rows, depths_of(stretch));
+    return static_cast<int64_t>(idle.count()) < stretches_ ? idle : Stretches();
+  }
+
   Range depths_of(int64_t stretch) const {
     return {std::min(stretch * stretch_, depth_), std::min((stretch + 1) * stretch_, depth_)};
   }
@@ -162,20 +188,26 @@ class TiledProduct {
     }
   }
 
-  // Finds the sums that cancel the offset of the gathered codes: minus those of a row of zeros.
-  void find_start(int64_t j, Range panels, ProductMemory& memory) const {
-    tiles_.gather({.to = memory.zeros, .count = 1, .length = stretch_});
-    for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
-      TileRun run = run_of(0, j, panels, depths_of(stretch), false, memory);
-      run.rows = memory.zeros;
-      run.row_count = 1;
-      run.sums = memory.start;
-      run.start = stretch > 0 ? memory.start : nullptr;
-      Prefetch nothing;
-      tiles_.multiply(run, nothing);
-    }
-    for (float& sum : std::span(memory.start, panels.size() * kPanelRows))
-      sum = std::bit_cast<float>(-std::bit_cast<uint32_t>(sum));
+  // Finds the sums that cancel the offset of the gathered codes, which are minus those of a row of zeros. It adds those
+  // of the padding in the idle stretches.
+  void find_start(int64_t j, Range panels, const Stretches& idle, ProductMemory& memory) const {
+    const std::span start(memory.start, panels.size() * kPanelRows);
+    const auto add_row_of = [&](int8_t code, auto takes) {
+      tiles_.gather({.to = memory.zeros, .count = 1, .length = stretch_, .outside_code = code});
+      for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
+        if (!takes(stretch)) continue;
+        TileRun run = run_of(0, j, panels, depths_of(stretch), false, memory);
+        run.rows = memory.zeros;
+        run.row_count = 1;
+        run.start = run.sums = memory.start;
+        Prefetch nothing;
+        tiles_.multiply(run, nothing);
+      }
+    };
+    std::ranges::fill(start, 0);
+    if (tiles_.has_offset) add_row_of(0, [](int64_t /*stretch*/) { return true; });
+    for (float& sum : start) sum = std::bit_cast<float>(-std::bit_cast<uint32_t>(sum));
+    if (idle.any()) add_row_of(step_.patches->outside_code, [&](int64_t stretch) { return is_among(idle, stretch); });
   }
 
   // The tiles of some rows share out the fetching of some panels' weights.
@@ -200,7 +232,8 @@ class TiledProduct {
         .stride = operands_.output.strides[2],
         .channel = channel,
         .scales = step_.takes_codes ? step_.scales.as<float>() + j * layout_.count * kPanelRows + column : nullptr,
-        .bias = step_.bias ? step_.bias.as<float>() + channel : nullptr};
+        .bias = step_.bias ? step_.bias.as<float>() + channel : nullptr,
+        .row_terms = row_terms_ != nullptr ? row_terms_ + task.batch * step_.rows + task.rows.begin : nullptr};
     const int64_t at_once = kStripPanels / run.panels * kRowGrain;
     for (int64_t left = task.rows.size(); left > 0; left -= block.rows) {
       run.row_count = block.rows = left < at_once + 6 ? left : at_once;
@@ -209,10 +242,12 @@ class TiledProduct {
       run.rows += block.rows * pitch_;
       if (run.continues) run.start = run.sums = block.values += block.rows * block.pitch;
       block.at += block.rows * block.stride;
+      if (row_terms_ != nullptr) block.row_terms += block.rows;
     }
   }
 
   const MatMulStep& step_;
+  const int32_t* row_terms_;
   const KernelSet& kernels_;
   const TileKernels& tiles_;
   const StridedOperands operands_;
@@ -226,9 +261,9 @@ class TiledProduct {
 
 }  // namespace
 
-void run_in_tiles(const MatMulStep& step, const Machine& machine) {
+void run_in_tiles(const MatMulStep& step, const Machine& machine, const int32_t* row_terms) {
   if (step.batch_count() * step.rows * step.width == 0) return;
-  const TiledProduct product(step, machine);
+  const TiledProduct product(step, machine, row_terms);
   machine.pool.run(product.task_count(), [&](int64_t index, Workspace& workspace) { product.run(index, workspace); });
 }
 

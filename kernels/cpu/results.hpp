@@ -34,14 +34,17 @@ struct ResultBlock {
   int64_t channel;     // This is the first column's.
   // Both of these are optional, and begin at the first column. With scales, the values are int32.
   const float *scales = nullptr, *bias = nullptr;
+  const int32_t* row_terms = nullptr;  // If these are set, each is first added to the int32 values of its row.
 };
 
 enum class Activation : uint8_t {
   none,
   rounded,     // nearest(min(max(x, terms[0]), terms[1])) * terms[2], as in Clamp
   silu,        // x * sigmoid(x)
+  gelu,        // x * (1 + erf(x * terms[0])) * terms[1], where the first term is positive
+  tanh_gelu,   // x / (1 + exp(x * (x * x * terms[0] + terms[1])))
   hard_swish,  // x * min(max(x * terms[0] + terms[1], terms[2]), terms[3])
-  looked_up,   // The product is rounded and clamped, and then picks the output's code from a table.
+  looked_up,   // x * terms[0] is rounded and clamped, and then picks the output's code from a table.
 };
 
 // A result is the activation of a biased product, plus the residual, and then clamped.

@@ -57,10 +57,13 @@ void scan_together(const ScanStep& step, int64_t row) {
   Total totals[kRows];
   std::fill_n(totals, kRows, multiply ? 1 : 0);
   for (int64_t i = 0; i < length; ++i) {
+    INGOT_UNROLL
     for (int r = 0; r < kRows; ++r) {
       const Value value = values[r * length + i];
-      results[r * length + i] = static_cast<Value>(totals[r] = multiply ? totals[r] * value : totals[r] + value);
+      totals[r] = multiply ? totals[r] * value : totals[r] + value;
     }
+    INGOT_UNROLL
+    for (int r = 0; r < kRows; ++r) results[r * length + i] = static_cast<Value>(totals[r]);
   }
 }
 
@@ -72,9 +75,17 @@ void suppress(const SuppressStep& step, int64_t list, int32_t* candidates) {
   for (int32_t box = 0; box < step.box_count; ++box) {
     if (scores[box] > threshold) *end++ = box;
   }
-  std::sort(candidates, end, Ranking<FloatKeys>{{reinterpret_cast<const uint32_t*>(scores)}});
+  // The best few candidates mostly fill the list, so each batch of them is sorted only when it is needed.
+  const Ranking<FloatKeys> before{{reinterpret_cast<const uint32_t*>(scores)}};
+  const int32_t* sorted = candidates;
   int32_t *first = step.output.as<int32_t>() + list * step.most, *taken = first;
-  for (const int32_t* box = candidates; box != end && taken != first + step.most; ++box) {
+  for (int32_t* box = candidates; box != end && taken != first + step.most; ++box) {
+    if (box == sorted) {
+      int32_t* const next = box + std::min(end - box, 2 * (step.most + (box - candidates)));
+      std::nth_element(box, next - 1, end, before);
+      std::sort(box, next, before);
+      sorted = next;
+    }
     const float* a = boxes + 4 * int64_t{*box};
     const auto hides = [&](int64_t other) {
       const float* b = boxes + 4 * other;

@@ -8,7 +8,7 @@
 
 namespace ingot::kernels::cpu {
 
-// A sweep takes a multiple of so many points.
+// A sweep takes a multiple of so many points. A reduction by itself takes any number from so many on.
 constexpr int kSweepStep = 32;
 
 struct Sweep {
@@ -30,6 +30,7 @@ inline constexpr Sweep kAll[] = {
     {Opcode::reduce_sum, a * a,                                "x"},
     {Opcode::reduce_sum, a,                                    "x"},
     {Opcode::reduce_max, a,                                    "x"},
+    {Opcode::reduce_max, of(Opcode::negate, a),                "x"},
     {Opcode::store,      max((a - b) * c * d + e, f),          "x11ww1", 0},
     {Opcode::store,      (a - b) * c * d + e,                  "x11ww", 0},
     {Opcode::store,      a * b * c,                            "x1w", 2},

@@ -32,33 +32,6 @@ void with_storage(ElementType type, Visit visit) {
   }
 }
 
-using FourWords = uint32_t __attribute__((vector_size(16)));
-
-// Writes to[run * points + point] = from[point * pitch + run], for at least four runs, in squares of four.
-void transpose(const uint32_t* from, int64_t pitch, uint32_t* to, int64_t runs, int64_t points) {
-  const auto low = [](FourWords a, FourWords b) { return FourWords{a[0], b[0], a[1], b[1]}; };
-  const auto high = [](FourWords a, FourWords b) { return FourWords{a[2], b[2], a[3], b[3]}; };
-  for (int64_t next_point = 0; next_point < points; next_point += 4) {
-    const int64_t point = std::max<int64_t>(std::min(next_point, points - 4), 0);
-    const uint32_t* lines[4];
-    for (int i = 0; i < 4; ++i) lines[i] = from + std::min(point + i, points - 1) * pitch;
-    for (int64_t next_run = 0; next_run < runs; next_run += 4) {
-      const int64_t run = std::min(next_run, runs - 4);
-      FourWords in[4];
-      for (int i = 0; i < 4; ++i) std::memcpy(&in[i], lines[i] + run, sizeof(FourWords));
-      const FourWords a = low(in[0], in[2]), b = low(in[1], in[3]), c = high(in[0], in[2]), d = high(in[1], in[3]);
-      const FourWords out[] = {low(a, b), high(a, b), low(c, d), high(c, d)};
-      if (points >= 4 || run + 8 <= runs) {  // What a narrow square writes too much, the next one overwrites.
-        for (int i = 0; i < 4; ++i) std::memcpy(to + (run + i) * points + point, &out[i], sizeof(FourWords));
-      } else {
-        for (int64_t i = 0; i < points; ++i) {
-          for (int64_t j = run; j < run + 4; ++j) to[j * points + i] = from[i * pitch + j];
-        }
-      }
-    }
-  }
-}
-
 // Returns the move that widens elements that are `stride` apart, if there is one.
 std::optional<Move> move_from(ElementType type, int64_t stride) {
   if (element_bytes(type) == 4) {
@@ -138,6 +111,17 @@ bool Interpreter::move_patch(size_t view, const Patch& patch, uint32_t* tile, bo
   return true;
 }
 
+void Interpreter::transpose(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+                            int64_t ahead) const {
+  kernels_.move_runs(Move::transposed_words, {from, to, from_pitch, to_pitch, height_, width_, nullptr, ahead});
+}
+
+// Returns how many bytes further on a later tile reads a tensor of words that is adjacent across the runs.
+int64_t Interpreter::ahead_of(const Operand& operand) const {
+  const bool goes_down = plan_.goes_down_first || plan_.width * 4 >= plan_.extents[plan_.minor];
+  return 4 * (goes_down ? height_ : width_ * operand.strides[plan_.minor]);
+}
+
 // Loads a whole tile from a tensor that is adjacent across its runs. Returns false if the tensor or the tile isn't so.
 bool Interpreter::load_transposed(size_t view, const Patch& patch, uint32_t* result) {
   const Operand& operand = plan_.operands[view];
@@ -146,14 +130,14 @@ bool Interpreter::load_transposed(size_t view, const Patch& patch, uint32_t* res
     return false;
   const std::byte* first = tensors_[view] + patch.address * size;
   if (size == 4) {
-    transpose(reinterpret_cast<const uint32_t*>(first), along, result, height_, width_);
+    transpose(first, 4 * along, bytes_of(result), 4 * width_, ahead_of(operand));
     return true;
   }
   const std::optional<Move> move = move_from(operand.view->type, 1);
   if (!move || height_ < kBlock || count() > FusedPlan::kLongestTile) return false;
   alignas(64) uint32_t widened[FusedPlan::kLongestTile];
   kernels_.move_runs(*move, {first, bytes_of(widened), along * size, 4 * height_, width_, height_});
-  transpose(widened, height_, result, height_, width_);
+  transpose(bytes_of(widened), 4 * height_, bytes_of(result), 4 * width_, 0);
   return true;
 }
 
@@ -164,6 +148,29 @@ void Interpreter::load_patch(size_t view, const Patch& patch, uint32_t* result) 
     const auto* data = reinterpret_cast<const typename Storage::Type*>(tensors_[view]);
     for_each_point(operand, patch, [&](int64_t at, int64_t address) { result[at] = Storage::widen(data[address]); });
   });
+}
+
+// Gathers a whole tile of words, in which each run picks from one line. Returns false if the tile isn't so, or if an
+// index is out of range.
+bool Interpreter::gather_words(const Value& value, const Patch& patch, uint32_t* result) const {
+  const Operand& operand = plan_.operands[value.operand];
+  const View& view = *operand.view;
+  if (element_bytes(view.type) != 4 || view.panel_words != 0 || view.index_stride != 1 ||
+      operand.strides[plan_.minor] != 0 || plan_.values[value.sources[0]].uniform ||
+      patch.runs.size() * patch.points.size() != count())
+    return false;
+  const uint32_t* indices = places_[value.sources[0]];
+  const auto limit = static_cast<uint32_t>(std::min<int64_t>(view.index_limit, INT32_MAX));
+  uint32_t outside = 0;
+  for (const uint32_t index : std::span(indices, count())) outside |= index | (limit - 1 - index);
+  if (outside > INT32_MAX) return false;
+  for (int64_t run = 0, width = width_; run < height_; ++run, indices += width, result += width) {
+    const uint32_t* line =
+        reinterpret_cast<const uint32_t*>(tensors_[value.operand]) + patch.address + run * operand.strides[plan_.major];
+    INGOT_PRAGMA(GCC unroll 4)
+    for (int64_t i = 0; i < width; ++i) result[i] = line[indices[i]];
+  }
+  return true;
 }
 
 void Interpreter::gather(const Value& value, const Patch& patch, uint32_t* result) {
@@ -190,6 +197,7 @@ void Interpreter::gather(const Value& value, const Patch& patch, uint32_t* resul
     }
     return;
   }
+  if (gather_words(value, patch, result)) return;
   with_storage(view.type, [&]<class Storage>(Storage) {
     const auto* data = reinterpret_cast<const typename Storage::Type*>(tensors_[value.operand]);
     const int64_t panel_words = view.panel_words;
@@ -250,6 +258,10 @@ void Interpreter::load(size_t id) {
     patch.address += *places_[value.sources[0]] * view.index_stride;
     indexed = false;
   }
+  if (value.meets_bytes) {
+    bytes_[id] = patch.dense ? tensors_[value.operand] + patch.address : nullptr;
+    if (patch.dense) return;
+  }
   if (patch.dense && !indexed && value.op != Opcode::coordinate && element_bytes(view.type) == 4) {
     places_[id] = reinterpret_cast<const uint32_t*>(tensors_[value.operand]) + patch.address;
     const int64_t next_row = plan_.across_rows ? 2 * count() : operand.strides[plan_.outer_axes - 1];
@@ -282,6 +294,10 @@ void Interpreter::copy(const Value& store) {
   const uint8_t view = plan_.values[store.sources[0]].operand;
   const Operand &from = plan_.operands[view], &to = plan_.operands[store.operand];
   const int64_t size = element_bytes(to.view->type);
+  if (from.strides[plan_.minor] != 1) {
+    return transpose(tensors_[view] + patch_of(from).address * 4, from.strides[plan_.minor] * 4,
+                     tensors_[store.operand] + patch_of(to).address * 4, to.strides[plan_.major] * 4, ahead_of(from));
+  }
   const Runs runs{tensors_[view] + patch_of(from).address * size,
                   tensors_[store.operand] + patch_of(to).address * size,
                   from.strides[plan_.major] * size,
@@ -311,9 +327,10 @@ void Interpreter::store_pairs(const Value& store) {
 void Interpreter::store(const Value& value) {
   if (value.method == FusedPlan::Method::pairs) return store_pairs(value);
   if (value.method == FusedPlan::Method::copy) return copy(value);
+  if (value.meets_bytes && bytes_[value.sources[0]] != nullptr) return;
   const uint32_t* source = places_[value.sources[0]];
   const bool uniform = plan_.values[value.sources[0]].uniform;
-  if (plan_.values[value.sources[0]].stored_by >= 0 && source != buffer(value.sources[0]) &&
+  if (!value.meets_bytes && plan_.values[value.sources[0]].stored_by >= 0 && source != buffer(value.sources[0]) &&
       source == destination(value.sources[0]))
     return;
   const Operand& operand = plan_.operands[value.operand];

@@ -37,7 +37,7 @@ class ProductPlanner {
   }
 
   Span right_of(const ProductBox& box) const {
-    if (!step_.in_panels()) return span_of(right_, {box[0], box[1], box[3], {0, step_.depth}});
+    if (!step_.in_panels()) return span_of(right_, {box[0], box[1], box[3], {0, step_.depth}}, step_.weight_type);
     return {right_.region, right_.address(0, box[1].begin, box[3].begin),
             right_.address(0, box[1].end - 1, round_up(box[3].end, kPanelRows))};
   }
@@ -63,7 +63,7 @@ class ProductPlanner {
   }
 
   bool columns_are_aligned() const {
-    return !step_.in_panels() && right_.strides[2] == 1 &&
+    return !step_.in_panels() && !step_.takes_codes && right_.strides[2] == 1 &&
            (right_.offset | right_.strides[0] | right_.strides[1] | right_.strides[3]) % 4 == 0;
   }
 
@@ -86,14 +86,19 @@ class ProductPlanner {
     const Strided& output = operands_.output;
     const ResultSpans results(step_, output.address(box[0].begin, box[1].begin, box[2].begin) + box[3].begin,
                               output.address(box[0].end - 1, box[1].end - 1, box[2].end - 1) + box[3].end);
+    const Batches* codes = step_.multiplies_strided_codes() ? &*step_.batches : nullptr;
+    const int32_t left_zero = codes ? codes->left_zero : step_.takes_codes ? step_.patches->outside_code : 0;
     const ProductParameters parameters{
         .flags = (step_.bias ? kHasBias : 0) | (step_.residual ? kHasResidual : 0) | (is_aligned() ? kIsAligned : 0) |
-                 (step_.takes_codes ? kTakesCodes : 0) | (columns_are_aligned() ? kColumnsAreAligned : 0),
+                 (step_.takes_codes ? kTakesCodes : 0) | (columns_are_aligned() ? kColumnsAreAligned : 0) |
+                 (codes ? kRightIsCodes : 0),
         .channels = word(std::max<int64_t>(operands_.channels, 1)),
         .depth = word(step_.depth),
         .words = word(right_.strides[2]),
         .columns = word(step_.width),
         .panels = word(ceil_div(step_.width, kPanelRows)),
+        .right_zero = codes ? static_cast<float>(codes->right_zero) : 0,
+        .scale = codes ? codes->scale : 1,
         .first = words_of({box[0].begin, box[1].begin, box[2].begin, box[3].begin}),
         .count = words_of({box[0].size(), box[1].size(), box[2].size(), box[3].size()}),
         .left_strides = words_of(operands_.left.strides),
@@ -102,7 +107,7 @@ class ProductPlanner {
         .left_offset = left.offset + word(operands_.left.offset),
         .right_offset = right.offset + word(right_.offset),
         .output_offset = results.output.offset + word(output.offset),
-        .outside_code = step_.takes_codes ? static_cast<float>(step_.patches->outside_code) : 0,
+        .outside_code = static_cast<float>(left_zero),
         .geometry = describe(operands_.geometry),
         .epilogue = {.residual_shift = results.residual_shift()}};
     ProductCall call{.bindings = {.left = left.region,

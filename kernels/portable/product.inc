@@ -10,6 +10,8 @@
 #define LEFT_QUADS (TILE_ROWS * 4u / kGroupSize)  // A thread fetches this many.
 #define RIGHT_QUADS (kProductDepth * ACROSS / kGroupSize)
 
+INGOT_FUNCTION bool has_strided_codes() { return VARIANT(weight_type) == 0u && (p.flags & kRightIsCodes) != 0u; }
+
 // Loads depths k to k + 3 of one row. `reach` and `channel` are those of k.
 INGOT_FUNCTION uvec4 left_quad(uint base, uvec4 origin, uint k, uvec4 reach, uint channel) {
   uvec4 quad = zero_quad();
@@ -44,6 +46,7 @@ INGOT_FUNCTION uvec4 right_quad(uint base, uint column, uint k) {
   uvec4 quad = zero_quad();
   if (k >= p.depth || column >= end) return quad;
   if (type == 0u) {
+    bool of_codes = has_strided_codes();
     if ((p.flags & kColumnsAreAligned) != 0u && column + 4u <= end) {
       quad =
           QUAD(right, (base + column + k * p.right_strides[3]) / 4u);  // were it returned at once, clang 22 would spill
@@ -51,7 +54,9 @@ INGOT_FUNCTION uvec4 right_quad(uint base, uint column, uint k) {
     }
     INGOT_UNROLL
     for (uint i = 0u; i < 4u; ++i) {
-      if (column + i < end) quad[i] = WORD(right, base + (column + i) * p.right_strides[2] + k * p.right_strides[3]);
+      uint at = base + (column + i) * p.right_strides[2] + k * p.right_strides[3];
+      if (column + i < end) quad[i] = WORD(right, of_codes ? at / 4u : at);
+      if (of_codes) quad[i] = as_uint(code_in(quad[i], at) - p.right_zero);
     }
     return quad;
   }
@@ -110,6 +115,10 @@ INGOT_FUNCTION void run() {
           sums[r][n % 4u] = multiply_add(as_float(x[n / 4u]), as_float(w[n / 4u][n % 4u]), sums[r][n % 4u]);
       }
     }
+    if (has_strided_codes()) {
+      INGOT_UNROLL
+      for (uint n = 0u; n < 4u * LEFT_QUADS; ++n) left[n / 4u][n % 4u] = as_uint(as_float(left[n / 4u][n % 4u]) - p.outside_code);
+    }
     sync_group();
     INGOT_UNROLL
     for (uint n = 0u; n < LEFT_QUADS; ++n) SHARED(n * kGroupSize + THREAD) = left[n];
@@ -126,8 +135,8 @@ INGOT_FUNCTION void run() {
        row += kGroupSize / ACROSS) {
     INGOT_ROLLED
     for (uint at = column; at < column + 4u && at < p.first[3] + p.count[3]; ++at) {
-      float scale = VARIANT(weight_type) == kI8 ? as_float(WORD(scales, j * p.panels * 16u + at)) : 1.0f;
-      uint channel = j * p.columns + at;
+      float scale = VARIANT(weight_type) == kI8 ? as_float(WORD(scales, j * p.panels * 16u + at)) : p.scale;
+      uint channel = has_strided_codes() ? 0u : j * p.columns + at;
       codes = finish(sums[0][0] * scale + bias_of(channel), 0.0f, base + row * p.output_strides[2] + at, channel, true,
                      codes);
       INGOT_UNROLL

@@ -57,6 +57,7 @@ std::vector<double> input_row(const MatMulStep& step, int64_t row, int64_t batch
     for (int64_t k = 0; pixel >= 0 && k < channels; ++k)
       x[tap * channels + k] = read_element(type, step.input.as<std::byte>(), start + k);
   }
+  for (int64_t k = 0; step.batches && k < step.depth; ++k) x[k] -= step.batches->left_zero;
   for (int64_t k = 0; step.only_factors && k < step.depth; ++k) x[k] *= step.norm.as<float>()[k];
   if (step.norm && !step.only_factors) rms_norm(x, step.norm.as<float>(), step.norm_epsilon);
   return x;
@@ -67,7 +68,11 @@ std::vector<double> weight_row(const MatMulStep& step, int64_t row, int64_t batc
   const int64_t i = batch / operands.batches[1], j = batch % operands.batches[1];
   std::vector<double> weights(step.depth);
   if (!step.in_panels()) {
-    for (int64_t k = 0; k < step.depth; ++k) weights[k] = operands.right.at(i, j, row)[k * operands.right.strides[3]];
+    for (int64_t k = 0; k < step.depth; ++k) {
+      const int64_t at = operands.right.address(i, j, row) + k * operands.right.strides[3];
+      weights[k] = (read_element(step.weight_type, step.weights.as<std::byte>(), at) - step.batches->right_zero) *
+                   step.batches->scale;
+    }
     return weights;
   }
   const Panels panels = step.panels();

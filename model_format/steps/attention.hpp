@@ -85,6 +85,9 @@ struct Attend {
   bool nan_as_zero = false;  // A query whose weights are NaN, as when every key is masked by -infinity, gives zeros.
   // With this table, [kCodingRows, heads * width], the output is i8. Only its factors and zero points count.
   TensorId coding = kNoTensor;
+  // A backend may round each query, key and value to 255 levels within its largest magnitude. It may then round the
+  // softmax weights, times their values' scales, to 256 levels up to the largest of them.
+  bool may_use_int8 = false;
 
   static void fields(auto& on) {
     on.value(INGOT_FIELD(queries));
@@ -109,16 +112,17 @@ struct Attend {
     on.optional(INGOT_FIELD(kept));
     on.value(INGOT_FIELD(nan_as_zero));
     on.may_read(INGOT_FIELD(coding), kCodedLayersFeature);
+    on.value(INGOT_FIELD(may_use_int8), "int8_attention");
   }
 
   Status check(const Tables& tables) const {
     const bool cached = cache != kNoTensor;
     const bool has_source = cached ? tables.has_role(cache, Role::state) && slots != kNoTensor && positions != kNoTensor
                                    : keys.is_present() && values.is_present();
-    const bool mixes_sources =
-        cached ? keys.is_present() || values.is_present() || mask.is_present() || nan_as_zero || coding != kNoTensor
-               : slots != kNoTensor || positions != kNoTensor || window != 0 || query_norm != kNoTensor ||
-                     rotary != kNoTensor;
+    const bool mixes_sources = cached ? keys.is_present() || values.is_present() || mask.is_present() || nan_as_zero ||
+                                            coding != kNoTensor || may_use_int8
+                                      : slots != kNoTensor || positions != kNoTensor || window != 0 ||
+                                            query_norm != kNoTensor || rotary != kNoTensor;
     INGOT_TRY(require(has_source && (mask.is_present() || !kept.is_present()), "it lacks an operand"));
     INGOT_TRY(require(!mixes_sources, "it has fields both for a cache and for tensors"));
     return require(window >= 0 && soft_cap >= 0, "its window or its soft cap is negative");

@@ -2,6 +2,8 @@
 // The converter builds them, and kernels/ binds them.
 #pragma once
 
+#include <algorithm>
+
 #include "model_format/fused_program.hpp"
 #include "model_format/steps/coding.hpp"
 #include "model_format/steps/strided.hpp"
@@ -23,6 +25,8 @@ constexpr std::string_view feature_of(Gate gate) { return gate == Gate::epilogue
 constexpr int kMaxActivationBlock = 256;
 // The activation block that gives a row one scale. It is also the longest such row: int32 sums could overflow beyond.
 constexpr int kWholeRow = 65536;
+// With zero points on both operands, a product reaches 255 * 255, so int32 holds the sum of only half as many.
+constexpr int kDeepestCodedBatch = kWholeRow / 2;
 
 }  // namespace ingot
 
@@ -81,14 +85,34 @@ struct BatchMatMul {
 
   Strided left;                 // [I, J, M, K], whose last stride is 1
   Strided right;                // [I, J, N, K]
-  TensorId output = kNoTensor;  // f32 [I, J, M, N]
+  TensorId output = kNoTensor;  // [I, J, M, N], of f32 unless there is a coding table
   SizeId depth = kNoSize;       // K
 
+  // With this, both operands are i8, and a result is scale * sum((left - left_zero) * (right - right_zero)). The zero
+  // points are i8 too, and K is at most kDeepestCodedBatch.
+  bool of_codes = false;
+  int32_t left_zero = 0, right_zero = 0;
+  float scale = 0;
+  // With this table, [kCodingRows, 1], the output of such a product is i8. Only its factor and its zero point count.
+  TensorId coding = kNoTensor;
+
   static void fields(auto& on) {
+    constexpr std::string_view kCodedBatches = "coded_batches";
     on.value(INGOT_FIELD(left));
     on.value(INGOT_FIELD(right));
     on.write(INGOT_FIELD(output));
     on.size(INGOT_FIELD(depth));
+    on.value(INGOT_FIELD(of_codes), kCodedBatches);
+    on.value(INGOT_FIELD(left_zero), kCodedBatches);
+    on.value(INGOT_FIELD(right_zero), kCodedBatches);
+    on.value(INGOT_FIELD(scale), kCodedBatches);
+    on.may_read(INGOT_FIELD(coding), kCodedBatches);
+  }
+
+  Status check(const Tables& /*tables*/) const {
+    INGOT_TRY(require(of_codes || coding == kNoTensor, "it has a coding table, but its operands are not codes"));
+    return require(std::min(left_zero, right_zero) >= INT8_MIN && std::max(left_zero, right_zero) <= INT8_MAX,
+                   "a zero point is outside i8");
   }
 };
 

@@ -6,7 +6,8 @@
 
 namespace ingot::format {
 
-// The f32 element at (i, j, k, l) is at offset + sum(coordinate * stride). No stride is negative.
+// The element at (i, j, k, l) is at offset + sum(coordinate * stride). No stride is negative. It is f32, unless the
+// step says otherwise.
 struct Strided {
   TensorId tensor = kNoTensor;
   SizeId offset = kNoSize;

@@ -60,8 +60,18 @@ void write_gelu(Writer& code) {
   code.update(Opcode::multiply, code.constant(0.5F));
 }
 
-void write_rounding(Writer& code, float least, float most, float scale) {
+void write_tanh_gelu(Writer& code) {
+  code.set(kLast, Opcode::multiply, kValue, kValue);
+  code.set(kLast, Opcode::multiply, kLast, code.constant(0.0356774081F));
+  code.set(kLast, Opcode::add, kLast, code.constant(0.797884561F));
+  code.set(kLast, Opcode::tanh, code.set(kLast, Opcode::multiply, kValue, kLast));
+  code.update(Opcode::multiply, code.set(kLast, Opcode::add, kLast, code.constant(1)));
+  code.update(Opcode::multiply, code.constant(0.5F));
+}
+
+void write_rounding(Writer& code, float least, float most, float scale, float zero_point = 0) {
   code.set(kValue, Opcode::nearest, kValue);
+  if (zero_point != 0) code.update(Opcode::add, code.constant(zero_point));
   code.update(Opcode::maximum, code.constant(least));
   code.update(Opcode::minimum, code.constant(most));
   code.update(Opcode::multiply, code.constant(scale));
@@ -104,7 +114,9 @@ std::string suffix_of(Epilogue epilogue) {
                                        ", the longest epilogue",
                                        ", rounded first",
                                        ", hard swish",
-                                       ", a function of one code"};
+                                       ", a function of one code",
+                                       ", a function of a rounded quotient",
+                                       ", gelu by tanh"};
   return kSuffixes[static_cast<int>(epilogue)];
 }
 
@@ -115,6 +127,15 @@ FusedProgram program_of(Epilogue epilogue, bool has_residual, Gating gating) {
     case Epilogue::none:
       if (gating == Gating::none) return {};
       if (has_residual) code.update(Opcode::add, kAddend);
+      break;
+    case Epilogue::tanh_gelu:
+      write_tanh_gelu(code);
+      if (has_residual) code.update(Opcode::add, kAddend);
+      break;
+    case Epilogue::of_a_quotient:
+      code.update(Opcode::divide, code.constant(2));
+      write_rounding(code, -128, 127, 0x1p-5F, 27);
+      write_hard_swish(code);
       break;
     case Epilogue::of_one_code: write_rounding(code, -100, 155, 0x1p-5F); [[fallthrough]];
     case Epilogue::hard_swish:
@@ -150,6 +171,7 @@ FusedProgram program_of(Epilogue epilogue, bool has_residual, Gating gating) {
 double error_after(Epilogue epilogue, double product_error, double product_size) {
   switch (epilogue) {
     case Epilogue::gelu: return 1.13 * product_error + (kErfError + 4 * kUlp) * (product_size + 1);  // its top slope
+    case Epilogue::tanh_gelu: return 1.13 * product_error + (kTanhError + 4 * kUlp) * (product_size + 1);
     case Epilogue::silu: return 1.1 * product_error + (kSigmoidError + 2 * kUlp) * (product_size + 1);
     case Epilogue::hard_swish: return 1.5 * product_error + 4 * kUlp * (product_size + 1);
     case Epilogue::gate: return product_error / 4 + kSigmoidError + 2 * kUlp;

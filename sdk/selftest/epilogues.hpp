@@ -20,6 +20,8 @@ enum class Epilogue {
   rounded,        // as relu, of min(max(nearest(p), -2), 1) / 2. It is for exact products, so kEpilogues leaves it out.
   hard_swish,     // p * min(max(p / 4 + 0.5, 0), 1), plus any residual
   of_one_code,    // as hard_swish, of min(max(nearest(p), -100), 155) / 32. It is for exact products too.
+  of_a_quotient,  // as of_one_code, with min(max(nearest(p / 2) + 27, -128), 127) as the number that is divided by 32
+  tanh_gelu,      // gelu(p) by its approximation with tanh, plus any residual
 };
 
 constexpr Epilogue kEpilogues[] = {Epilogue::relu, Epilogue::clip, Epilogue::relu_then_add, Epilogue::gelu,

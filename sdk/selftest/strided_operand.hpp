@@ -8,7 +8,7 @@ namespace ingot::selftest {
 
 using Extents = std::array<int64_t, 4>;
 
-// Says how an operand lies in its tensor. The gaps are filled with NaN.
+// Says how an operand lies in its tensor. The gaps are filled with NaN, or among codes with 127.
 struct Placement {
   std::string_view order = "0123";  // of its axes, outermost first; one that is missing is broadcast
   int64_t offset = 0, gap = 0;      // elements in front of it, and after each innermost run
@@ -17,6 +17,6 @@ struct Placement {
 };
 
 format::Strided add_operand(Trial& trial, const char* name, const Extents& extents, const Placement& placement,
-                            const std::function<double(const Extents&)>& value);
+                            const std::function<double(const Extents&)>& value, ElementType type = ElementType::f32);
 
 }  // namespace ingot::selftest

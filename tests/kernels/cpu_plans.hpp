@@ -14,8 +14,7 @@ inline void look_at_plan(selftest::Trial& trial, const std::function<void(const 
   selftest::Image image = trial.image();
   must(trial.run_on_host(image, [&](const kernels::Step& bound) {
     const auto& step = std::get<kernels::FusedStep>(bound);
-    look(FusedPlan(*step.program, step.outer_rank, std::span(step.extents).first(step.rank), step.views,
-                   kernels::cpu::usable_kernel_sets().front()));
+    look(FusedPlan(*step.program, step.outer_rank, std::span(step.extents).first(step.rank), step.views, true));
   }));
 }
 

@@ -143,19 +143,38 @@ TEST_CASE("codes that are each a function of one code come from a table of bytes
 }
 
 // Three phases begin with the same round trip. Every sum is of whole numbers, so it is exact.
+TEST_CASE("a transposition of any sides is right, as a copy and in front of arithmetic") {
+  for (const int64_t runs : {3, 5, 16, 37, 301}) {
+    for (const int64_t points : {2, 3, 7, 19, 131}) {
+      for (const bool computes : {false, true}) {
+        INFO(concat(runs, " runs of ", points, computes ? ", doubled" : ""));
+        Quantizing code({runs, points});
+        code.into(Quantizing::kValue).load({code.noise(Type::f32, runs * points), {1, runs}});
+        if (computes) code.then(Opcode::multiply, 2);
+        code.store({code.output("y", Type::f32, {runs * points}), {points, 1}}, Quantizing::kValue);
+        check_on_each_set(code.finish(), identical);
+      }
+    }
+  }
+}
+
 TEST_CASE("phases share values if a tile holds whole rows, and a reduction across rows takes several points at once") {
   struct Size {
     int64_t rows, length;
     bool columns, shared, spans;
+    bool in_shares = false;  // The threads share a row.
   };
   for (const Size size : {Size{3, 197, false, true, false},
                           {2, 1100, false, true, false},
-                          {2, 3001, false, false, false},
+                          {2, 4111, false, false, false},
                           {83, 16, false, true, true},
                           {83, 21, false, true, true},
                           {21, 37, true, true, true},
                           {37, 131, true, false, true},
-                          {600, 5, true, false, false}}) {
+                          {600, 5, true, false, false},
+                          {1, 40001, false, false, false, true},
+                          {21, 1901, true, false, true, true},
+                          {600, 67, true, false, false, true}}) {
     for (const Type type : {Type::f32, Type::i8}) {
       INFO(concat(size.rows, " rows of ", size.length, " in ", name_of(type)));
       Quantizing code({size.rows}, {size.length});
@@ -181,6 +200,7 @@ TEST_CASE("phases share values if a tile holds whole rows, and a reduction acros
       look_at_plan(code.finish(), [&](const FusedPlan& plan) {
         CHECK((count_of(plan, Method::chain) == 1) == size.shared);
         CHECK(plan.spans_reduced_axis() == size.spans);
+        CHECK(kernels::cpu::has_rows_to_share(plan) == size.in_shares);
       });
       check_on_each_set(code, same_number);
     }

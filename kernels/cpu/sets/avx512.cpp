@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/kernel_set.hpp"
 
+#define INGOT_VECTOR_REGISTER "v"
 #define INGOT_DOT_TARGET "avx2,fma,f16c,avx512f,avx512bw,avx512vl,avx512vnni"
 
 INGOT_BEGIN_TARGET("avx2,fma,f16c,avx512f,avx512bw,avx512vl")

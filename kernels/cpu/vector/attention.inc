@@ -112,6 +112,19 @@ template <int kMask = kLanes / 2>
   return {first, end};
 }
 
+// Turns kCount vectors of scores into weights, adds them to the totals, and multiplies them by the scales, if any.
+template <int kCount>
+[[gnu::always_inline]] inline void weigh_scores(float* scores, Floats top, const float* scales, Floats& totals) {
+  Floats x[kCount];
+  set_each(x, [&](int i) INGOT_INLINE { return load<Floats>(scores + i * kLanes) - top; });
+  apply_softmax_weight(x);
+  INGOT_UNROLL
+  for (int i = 0; i < kCount; ++i) totals += x[i];
+  if (scales != nullptr) set_each(x, [&](int i) INGOT_INLINE { return x[i] * load<Floats>(scales + i * kLanes); });
+  INGOT_UNROLL
+  for (int i = 0; i < kCount; ++i) store(scores + i * kLanes, x[i]);
+}
+
 // Turns some queries' scores for a stretch, of a multiple of 16 positions, into weights, and rescales what they have
 // summed. Each pass takes all the queries, so that the processor can overlap their long chains of operations.
 inline void weigh_stretch(const AttendStep& step, Queries& queries, Range rows, Range stretch) {
@@ -127,20 +140,20 @@ inline void weigh_stretch(const AttendStep& step, Queries& queries, Range rows, 
     tops[i] = largest_number(most);
     fades[i] = std::exchange(queries.top[rows.begin + i], tops[i]) - tops[i];
   }
-  for (int64_t i = 0; i < rows.size(); i += kLanes) store(fades + i, softmax_weights(load<Floats>(fades + i)));
+  Floats ignored{};
+  for (int64_t i = 0; i < rows.size(); i += kLanes) weigh_scores<1>(fades + i, Floats{}, nullptr, ignored);
   const float* scales = step.stored_type() == ElementType::i8 ? queries.scales_at(queries.layout.value_scales_offset, stretch) : nullptr;
   for (int64_t i = 0; i < rows.size(); ++i) {
     float *scores = queries.weights[i], *sums = queries.sums + (rows.begin + i) * width;
     const Floats top = splat(tops[i]), fade = splat(fades[i]);
     Floats totals{};
-    for (int64_t at = 0; at < count; at += kLanes) {
-      const Floats weights = softmax_weights(load<Floats>(scores + at) - top);
-      store(scores + at, scales != nullptr ? weights * load<Floats>(scales + at) : weights);
-      totals += weights;
-    }
+    int64_t at = 0;
+    for (; at + kInterleaved * kLanes <= count; at += kInterleaved * kLanes)
+      weigh_scores<kInterleaved>(scores + at, top, scales != nullptr ? scales + at : nullptr, totals);
+    for (; at < count; at += kLanes) weigh_scores<1>(scores + at, top, scales != nullptr ? scales + at : nullptr, totals);
     if (scales != nullptr) keep_only(seen[i], count, 0, scores);  // The scale of an unseen position may be anything.
     queries.total[rows.begin + i] = queries.total[rows.begin + i] * fades[i] + across_lanes<true>(totals);
-    for (int64_t at = 0; at < width; at += kLanes) store(sums + at, load<Floats>(sums + at) * fade);
+    for (at = 0; at < width; at += kLanes) store(sums + at, load<Floats>(sums + at) * fade);
   }
 }
 

@@ -2,6 +2,7 @@
 //
 // An int8 cache is multiplied as codes. A query, or a row of softmax weights, is rounded to 16 bits for that, and
 // becomes two rows of bytes. That takes half the multiplications of f32, and rounds 256 times less than the cache does.
+// Where the converter has found that it does no harm, tensors are rounded as such a cache is, and a row is one of bytes.
 
 // The most bytes of a row of digits, with the spare ones that gathering needs.
 constexpr int64_t kDigitRowBytes = 2 * std::max<int64_t>(kStretch, kMaxHeadWidth) + 64;
@@ -14,8 +15,10 @@ struct AttentionMemory {
   // The rest is for an int8 cache. Each array of digits begins with those of a row of zeros.
   alignas(64) std::byte query_digits[(2 + 2 * kBlockQueries) * kDigitRowBytes];
   alignas(64) std::byte weight_digits[(2 + kRowGrain) * kDigitRowBytes];
+  alignas(64) std::byte ungathered_digits[kRowGrain][kStretch];
   alignas(64) float products[kRowGrain][kStretch], zero_scores[2][kStretch], zero_sums[2][kStretch];
   float query_scales[kBlockQueries];
+  int64_t digits;  // This is the number of rows of bytes that stand for a row of floats.
 };
 static_assert(sizeof(AttentionMemory) <= Workspace::kBytes && kMaxHeadWidth <= kStretch);
 
@@ -75,18 +78,19 @@ inline void attend_floats(const AttendStep& step, const KernelSet& kernels, Rang
   }
 }
 
-// Rounds a multiple of 16 values to numbers from 0 to 65535, and gives the tiles a row of their high bytes and a row of
-// their low ones. Zero becomes 0 or, for values with signs, 32768. Returns the value of one step.
-inline float split_into_digits(const TileKernels& tiles, const float* x, int64_t count, bool have_signs, std::byte* to) {
+// Rounds a multiple of 16 values to whole numbers of one or two bytes, and writes a row for each byte, the high one
+// first. Zero becomes 0 or, for values with signs, the middle number. Returns the value of one step.
+template <int kDigits>
+[[gnu::always_inline]] inline float round_to_digits(const float* x, int64_t count, bool have_signs, std::byte* to) {
+  constexpr float kMost = kDigits == 1 ? 255 : 65535;
   Ints largest{};
   for (int64_t i = 0; i < count; i += kLanes) {
     const Ints magnitudes = load<Ints>(x + i) & 0x7fffffff;
     largest = magnitudes > largest ? magnitudes : largest;
   }
   const auto bits = static_cast<uint32_t>(largest_lane(largest));
-  const float steps = have_signs ? 32767 : 65535;
-  const Floats factor = splat(bits > 0x10000000 ? steps / as_float(bits) : 0), lift = splat(kLift + (65535 - steps));
-  alignas(64) std::byte digits[2][kStretch];
+  const float steps = have_signs ? (kMost - 1) / 2 : kMost;
+  const Floats factor = splat(bits > 0x10000000 ? steps / as_float(bits) : 0), lift = splat(kLift + (kMost - steps));
   for (int64_t i = 0; i < count; i += kPanelRows) {
     Ints high[kPanelVectors], low[kPanelVectors];  // Each byte's code is 128 less.
     INGOT_UNROLL
@@ -94,25 +98,51 @@ inline float split_into_digits(const TileKernels& tiles, const float* x, int64_t
       low[v] = reinterpret_cast<Ints>(multiply_add(load<Floats>(x + i + v * kLanes), factor, lift)) ^ 0x8080;
       high[v] = low[v] >> 8;
     }
-    store(digits[0] + i, low_bytes(high));
-    store(digits[1] + i, low_bytes(low));
+    if constexpr (kDigits == 2) store(to + i, low_bytes(high));
+    store(to + (kDigits - 1) * kStretch + i, low_bytes(low));
   }
-  tiles.gather({to, kDigitRowBytes, digits[0], kStretch, 2, count, digits[1] + kStretch, 0});
   return as_float(bits) / steps;
 }
 
-// Returns a vector of products, from those of two rows of digits. Taking off those of zero removes every offset.
-[[gnu::always_inline]] inline Floats joined_digits(const float (*rows)[kStretch], const float (*zero)[kStretch], int64_t i) {
-  const Words joined = (load<Words>(rows[0] + i) << 8) + load<Words>(rows[1] + i) - load<Words>(zero[0] + i);
-  return to_floats(reinterpret_cast<Ints>(joined));
+// Rows of floats, of which there are at most kRowGrain / AttentionMemory::digits.
+struct FloatRows {
+  const float* values;
+  int64_t pitch, rows, count;
+  bool have_signs;
+};
+
+// Gives the tiles the digits of some rows, and `steps` the value of one step in each row.
+inline void split_into_digits(const TileKernels& tiles, const FloatRows& x, std::byte* to, float* steps,
+                              AttentionMemory& memory) {
+  auto& digits = memory.ungathered_digits;
+  for (int64_t r = 0; r < x.rows; ++r) {
+    steps[r] = memory.digits == 1 ? round_to_digits<1>(x.values + r * x.pitch, x.count, x.have_signs, digits[r])
+                                  : round_to_digits<2>(x.values + r * x.pitch, x.count, x.have_signs, digits[2 * r]);
+  }
+  tiles.gather({to, kDigitRowBytes, digits[0], kStretch, x.rows * memory.digits, x.count, digits[kRowGrain - 1] + kStretch, 0});
+}
+
+// Calls visit(i, products) for each vector of one row's products, which it joins from those of the row's digits. Taking
+// off those of zero removes every offset.
+[[gnu::always_inline]] inline void for_each_product(const AttentionMemory& memory, int64_t row, const float* zero,
+                                                    int64_t count, auto visit) {
+  const float* first = memory.products[row * memory.digits];
+  const auto give = [&](int64_t i, Words joined) INGOT_INLINE {
+    visit(i, to_floats(reinterpret_cast<Ints>(joined - load<Words>(zero + i))));
+  };
+  if (memory.digits == 1) {
+    for (int64_t i = 0; i < count; i += kLanes) give(i, load<Words>(first + i));
+  } else {
+    for (int64_t i = 0; i < count; i += kLanes) give(i, (load<Words>(first + i) << 8) + load<Words>(first + kStretch + i));
+  }
 }
 
 // Multiplies the digits of a row of zeros, and joins their products in the first row of `to`.
-inline void multiply_zeros(const TileKernels& tiles, TileRun run, float (&to)[2][kStretch]) {
-  run.row_count = 2;
+inline void multiply_zeros(const TileKernels& tiles, TileRun run, int64_t digits, float (&to)[2][kStretch]) {
+  run.row_count = digits;
   run.sums = to[0];
   multiply_strips(tiles, run);
-  for (int64_t i = 0; i < run.panels * kPanelRows; i += kLanes)
+  for (int64_t i = 0; digits == 2 && i < run.panels * kPanelRows; i += kLanes)
     store(to[0] + i, (load<Words>(to[0] + i) << 8) + load<Words>(to[1] + i));
 }
 
@@ -135,14 +165,14 @@ inline void transpose_values(const std::byte* values, int64_t width, int64_t cou
 }
 
 inline void attend_codes(const AttendStep& step, const TileKernels& tiles, Range stretch, AttentionMemory& memory) {
-  constexpr int64_t kAtOnce = kRowGrain / 2;
+  const int64_t digits = memory.digits, at_once = kRowGrain / digits;
   Queries& queries = memory.queries;
   const int64_t width = queries.layout.width, count = round_up(stretch.size(), kPanelRows);
   const std::byte* keys = queries.source + stretch.begin * width;
   // Returns a run over panels of codes, which it copies to `spare` if the tiles need another form.
-  const auto run_over = [&](const std::byte* codes, int64_t columns, int64_t depth, std::byte* spare, std::byte* digits) {
+  const auto run_over = [&](const std::byte* codes, int64_t columns, int64_t depth, std::byte* spare, std::byte* rows) {
     if (tiles.stage_weights != nullptr) tiles.stage_weights(codes, columns * depth / 64, spare);
-    return TileRun{.rows = digits,
+    return TileRun{.rows = rows,
                    .row_pitch = kDigitRowBytes,
                    .weights = tiles.stage_weights != nullptr ? spare : codes,
                    .panel_bytes = kPanelRows * depth * tiles.value_bytes,
@@ -154,33 +184,32 @@ inline void attend_codes(const AttendStep& step, const TileKernels& tiles, Range
   transpose_values(keys + queries.layout.values_offset, width, count, memory.values);
   TileRun scoring = run_over(keys, count, width, memory.keys, memory.query_digits);
   TileRun summing = run_over(memory.values, width, count, memory.values + count * width, memory.weight_digits);
-  multiply_zeros(tiles, scoring, memory.zero_scores);
-  multiply_zeros(tiles, summing, memory.zero_sums);
+  multiply_zeros(tiles, scoring, digits, memory.zero_scores);
+  multiply_zeros(tiles, summing, digits, memory.zero_sums);
   summing.rows += 2 * kDigitRowBytes;
   const float* key_scales = queries.scales_at(queries.layout.key_scales_offset, stretch);
 
-  for (int64_t first = 0; first < queries.count; first += kAtOnce) {
-    const int64_t rows = std::min(kAtOnce, queries.count - first);
-    scoring.rows = memory.query_digits + (2 + 2 * first) * kDigitRowBytes;
-    scoring.row_count = summing.row_count = 2 * rows;
+  for (int64_t first = 0; first < queries.count; first += at_once) {
+    const int64_t rows = std::min(at_once, queries.count - first);
+    scoring.rows = memory.query_digits + (2 + digits * first) * kDigitRowBytes;
+    scoring.row_count = summing.row_count = digits * rows;
     multiply_strips(tiles, scoring);
     for (int64_t r = 0; r < rows; ++r) {
       const Floats scale = splat(memory.query_scales[first + r]);
-      for (int64_t i = 0; i < count; i += kLanes)
-        store(queries.weights[r] + i,
-              joined_digits(memory.products + 2 * r, memory.zero_scores, i) * scale * load<Floats>(key_scales + i));
+      for_each_product(memory, r, memory.zero_scores[0], count, [&](int64_t i, Floats products) INGOT_INLINE {
+        store(queries.weights[r] + i, products * scale * load<Floats>(key_scales + i));
+      });
     }
     weigh_stretch(step, queries, {first, first + rows}, {stretch.begin, stretch.begin + count});
-    float scales[kAtOnce];
-    for (int64_t r = 0; r < rows; ++r)
-      scales[r] = split_into_digits(tiles, queries.weights[r], count, false, memory.weight_digits + (2 + 2 * r) * kDigitRowBytes);
+    float steps[kRowGrain];
+    split_into_digits(tiles, {queries.weights[0], kStretch, rows, count, false},
+                      memory.weight_digits + 2 * kDigitRowBytes, steps, memory);
     multiply_strips(tiles, summing);
     for (int64_t r = 0; r < rows; ++r) {
       float* sums = queries.sums + (first + r) * width;
-      for (int64_t i = 0; i < width; i += kLanes) {
-        const Floats products = joined_digits(memory.products + 2 * r, memory.zero_sums, i);
-        store(sums + i, multiply_add(products, splat(scales[r]), load<Floats>(sums + i)));
-      }
+      for_each_product(memory, r, memory.zero_sums[0], width, [&](int64_t i, Floats products) INGOT_INLINE {
+        store(sums + i, multiply_add(products, splat(steps[r]), load<Floats>(sums + i)));
+      });
     }
   }
 }
@@ -190,13 +219,13 @@ inline void attend_in_tiles(const AttendStep& step, const KernelSet& kernels, At
   const TileKernels& tiles = kernels.matmul.code_tiles;
   const bool of_codes = step.stored_type() == ElementType::i8;
   if (of_codes) {
-    const int64_t width = queries.layout.width;
+    const int64_t width = queries.layout.width, digits = memory.digits = step.has_cache() ? 2 : 1;
     const float zeros[kStretch] = {};
-    split_into_digits(tiles, zeros, width, true, memory.query_digits);
-    split_into_digits(tiles, zeros, kStretch, false, memory.weight_digits);
-    for (int64_t r = 0; r < queries.count; ++r) {
-      memory.query_scales[r] = split_into_digits(tiles, queries.vectors + r * width, width, true,
-                                                 memory.query_digits + (2 + 2 * r) * kDigitRowBytes);
+    split_into_digits(tiles, {zeros, 0, 1, width, true}, memory.query_digits, memory.query_scales, memory);
+    split_into_digits(tiles, {zeros, 0, 1, kStretch, false}, memory.weight_digits, memory.query_scales, memory);
+    for (int64_t r = 0, at_once = kRowGrain / digits; r < queries.count; r += at_once) {
+      split_into_digits(tiles, {queries.vectors + r * width, width, std::min(at_once, queries.count - r), width, true},
+                        memory.query_digits + (2 + digits * r) * kDigitRowBytes, memory.query_scales + r, memory);
     }
   }
   const Range seen = queries.seen_by({0, queries.count});

@@ -14,6 +14,7 @@
 #include "kernels/cpu/vector/cache.inc"
 #include "kernels/cpu/vector/attention.inc"
 #include "kernels/cpu/vector/chains.inc"
+#include "kernels/cpu/vector/transposes.inc"
 #include "kernels/cpu/vector/moves.inc"
 // clang-format on
 

@@ -72,5 +72,6 @@ inline void move_runs(Move move, const Runs& runs) {
     case Move::narrow_to_bytes: return move_in_steps<Move::narrow_to_bytes>(runs);
     case Move::narrow_to_f16: return move_in_steps<Move::narrow_to_f16>(runs);
     case Move::looked_up: return look_up_runs(runs);
+    case Move::transposed_words: return transpose_runs(runs);
   }
 }

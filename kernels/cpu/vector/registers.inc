@@ -135,12 +135,18 @@ template <bool kSum>
 float reduce_by(const uint32_t* values, int count) {
   const Floats neutral = splat(kSum ? 0 : -INFINITY);
   Floats parts[4] = {neutral, neutral, neutral, neutral};
+  Ints largest{};  // A NaN has the largest magnitude. Integer maxima find it sooner than comparisons do.
   int i = 0;
   for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
     INGOT_UNROLL
-    for (int part = 0; part < 4; ++part)
-      parts[part] = combined<kSum>(load<Floats>(values + i + part * kLanes), parts[part]);
+    for (int part = 0; part < 4; ++part) {
+      const auto x = load<Floats>(values + i + part * kLanes);
+      parts[part] = kSum ? x + parts[part] : x > parts[part] ? x : parts[part];
+      const Ints magnitudes = reinterpret_cast<Ints>(x) & 0x7fffffff;
+      if (!kSum) largest = magnitudes > largest ? magnitudes : largest;
+    }
   }
+  if (!kSum && i > 0) parts[0] = largest > 0x7f800000 ? reinterpret_cast<Floats>(largest) : parts[0];
   for (; i + kLanes <= count; i += kLanes) parts[0] = combined<kSum>(load<Floats>(values + i), parts[0]);
   if (i < count) {
     const Ints inside = lane_numbers(std::make_integer_sequence<int, kLanes>()) < count - i;

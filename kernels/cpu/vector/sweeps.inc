@@ -24,7 +24,7 @@ class Sweeper {
   [[gnu::always_inline]] explicit Sweeper(const SweepCall& call) : call_(call) {
     INGOT_UNROLL
     for (size_t i = 0; i < kCount; ++i) values_[i] = kSources[i] == '1' ? load<Floats>(call.sources[i]) : Floats{};
-    first_ = second_ = splat(kSink == Opcode::reduce_max ? -INFINITY : 0);
+    first_ = second_ = neutral();
   }
 
   [[gnu::always_inline]] void fetch(int64_t at) const {
@@ -36,9 +36,14 @@ class Sweeper {
     }
   }
 
-  // Processes two vectors of points.
-  [[gnu::always_inline]] void take(int64_t at) {
-    const Floats x = value_at(at), y = value_at(at + kLanes);
+  // Processes two vectors of points. A reduction leaves out the first few, if it has taken them already.
+  [[gnu::always_inline]] void take(int64_t at, int taken = 0) {
+    Floats x = value_at(at), y = value_at(at + kLanes);
+    if (taken != 0) {
+      const Ints lanes = lane_numbers(std::make_integer_sequence<int, kLanes>());
+      x = lanes >= taken ? x : neutral();
+      y = lanes >= taken - kLanes ? y : neutral();
+    }
     if constexpr (kSink == Opcode::reduce_sum) {
       first_ += x;
       second_ += y;
@@ -64,6 +69,8 @@ class Sweeper {
   static constexpr const char* kSources = sweeps::kAll[kSweep].sources.data();
   static constexpr size_t kCount = sweeps::kAll[kSweep].sources.size();
   static constexpr int kBytes = kHalves ? 2 : 4;
+
+  [[gnu::always_inline]] static Floats neutral() { return splat(kSink == Opcode::reduce_max ? -INFINITY : 0); }
 
   [[gnu::always_inline]] Floats value_at(int64_t at) const {
     alignas(sizeof(Words)) uint32_t lanes[kCount][kLanes], results[kLanes];
@@ -91,10 +98,13 @@ class Sweeper {
 template <size_t kSweep, bool kHalves>
 float run_sweep(const SweepCall& call) {
   Sweeper<kSweep, kHalves> sweeper(call);
-  for (int64_t at = 0, count = call.count; at < count; at += 2 * kLanes) {
+  const int64_t last = call.count - 2 * kLanes;
+  int64_t at = 0;
+  for (; at <= last; at += 2 * kLanes) {
     sweeper.fetch(at);
     sweeper.take(at);
   }
+  if (sweeps::kAll[kSweep].sink != Opcode::store && at < call.count) sweeper.take(last, static_cast<int>(at - last));
   return sweeper.total();
 }
 

@@ -1,5 +1,5 @@
 // Pooling, and the depthwise convolutions that don't suit depthwise.inc. It takes one point at a time, in vectors along
-// its channels. If those are too few, a vector holds the channels of several points.
+// its channels. Where it can, it takes neighbouring points together, and pools down the lines before it pools across.
 
 enum class Slide { weighted, weighted_codes, sum, maximum, maximum_of_codes };
 
@@ -126,6 +126,20 @@ template <Slide kKind>
   if (first < channels) slide_channels<kKind, Floats, 1>(taps, first, channels);
 }
 
+// Pools one long run of values, which may be the channels of many pixels.
+template <Slide kKind>
+[[gnu::noinline]] void pool_run(const Taps& given, int64_t count) {
+  const Taps taps = given;
+  int64_t first = 0;
+  for (; kKind != Slide::maximum_of_codes && count - first > 4 * kLanes; first += 8 * kLanes) slide_channels<kKind, Floats, 8>(taps, first, count);
+  if (first >= count) return;
+  Taps rest = taps;
+  first = std::min(first, std::max<int64_t>(count - kLanes, 0));
+  rest.input += 4 * first;
+  rest.results += 4 * first;
+  slide_point<kKind>(rest, count - first);
+}
+
 // Counts the taps that lie below `end`, when the first is at `origin`.
 inline int64_t taps_below(const Geometry::Axis& axis, int64_t origin, int64_t end) {
   if (origin + (axis.taps - 1) * axis.dilation < end) return axis.taps;
@@ -138,8 +152,12 @@ void slide_points(const WindowStep& step, Range points, Range some_channels, flo
   const auto& axes = step.geometry.axes;
   const int64_t channels = step.channels;
   const int64_t pixel_steps[] = {axes[1].extent * axes[2].extent * channels, axes[2].extent * channels, channels};
-  const bool along_lines = kKind != Slide::maximum_of_codes && channels < kLanes && axes[2].stride == 1 &&
-                           (!has_weights(kKind) || step.geometry.taps() <= kMostRepeatedTaps);
+  const bool along_lines = has_weights(kKind) && channels < kLanes && axes[2].stride == 1 && step.geometry.taps() <= kMostRepeatedTaps;
+  // Neighbouring windows of a pooling share their columns, whose results wait here.
+  alignas(64) std::byte columns[has_weights(kKind) ? 1 : 16 << 10];
+  const int64_t span = (axes[2].taps - 1) * axes[2].dilation + 1, pixel_bytes = channels * input_bytes(kKind);
+  const int64_t most_points = int64_t{sizeof columns} / pixel_bytes - span + 1;
+  const bool by_columns = !has_weights(kKind) && axes[2].stride == 1 && axes[1].taps > 1 && most_points >= span;
   const int64_t tap_step = !has_weights(kKind) ? 0 : along_lines ? kLanes : channels;
   const float* weights = has_weights(kKind) ? step.weights.as<float>() + some_channels.begin : nullptr;
   float repeated[has_weights(kKind) ? kMostRepeatedTaps * kLanes : 1];
@@ -172,16 +190,46 @@ void slide_points(const WindowStep& step, Range points, Range some_channels, flo
     const Geometry::Point origin = step.geometry.origin_of(point);
     const Reach line =
         clip(1, origin[2], clip(0, origin[1], {origin[0] * step.geometry.image_pixels() * channels, 0, 1}));
-    const int64_t end = std::min(points.end, round_up(point + 1, axes[2].points));
+    int64_t end = std::min(points.end, round_up(point + 1, axes[2].points));
+    const std::byte* input = step.input.as<std::byte>();
+    int64_t first_element = some_channels.begin;
+    if (by_columns) {
+      end = std::min(end, point + most_points);
+      const int64_t left = std::clamp<int64_t>(origin[3], 0, axes[2].extent),
+                    right = std::clamp<int64_t>(origin[3] + end - point + span - 1, 0, axes[2].extent);
+      // For a maximum, the padding is given columns too, so that every point has all its taps.
+      const int64_t first = kKind == Slide::maximum && left < right ? origin[3] : left;
+      Taps down = taps;
+      down.counts[2] = 1;
+      down.input = input + (line.input + left * channels) * input_bytes(kKind);
+      down.divisor = 1;
+      down.results = columns + (left - first) * pixel_bytes;
+      if constexpr (!has_weights(kKind)) pool_run<kKind>(down, (right - left) * channels);
+      taps.counts[0] = taps.counts[1] = 1;
+      input = columns;
+      first_element = -line.input - left * channels;
+      if (kKind == Slide::maximum && left < right) {
+        auto* values = reinterpret_cast<float*>(columns);
+        std::fill_n(values, (left - first) * channels, -INFINITY);
+        std::fill(values + (right - first) * channels, values + (end - point + span - 1) * channels, -INFINITY);
+        taps.counts[2] = axes[2].taps;
+        taps.input = columns;
+        pool_run<kKind>(taps, (end - point) * channels);
+        taps.results += (end - std::exchange(point, end)) * result_bytes;
+      }
+    }
     for (int64_t x = origin[3]; point < end;) {
       const Reach reach = clip(2, x, line);
-      taps.input = step.input.as<std::byte>() + (reach.input + some_channels.begin) * input_bytes(kKind);
+      taps.input = input + (reach.input + first_element) * input_bytes(kKind);
       taps.weights = weights + reach.weights;
       taps.divisor = static_cast<float>(reach.divisor);
+      // So many points from here on have all their taps along the line.
+      const int64_t inside = x >= 0 && axes[2].stride == 1 ? std::min(axes[2].extent - span + 1 - x, end - point) : 0;
       int64_t done = 0;
-      if constexpr (kKind != Slide::maximum_of_codes) {
-        const int64_t inside = axes[2].extent - (axes[2].taps - 1) * axes[2].dilation - x;
-        if (along_lines && x >= 0) done = slide_along_line<kKind>(taps, std::min(inside, end - point), channels);
+      if constexpr (has_weights(kKind)) {
+        done = along_lines ? slide_along_line<kKind>(taps, inside, channels) : 0;
+      } else if (inside > 1) {
+        pool_run<kKind>(taps, (done = inside) * channels);
       }
       if (done == 0) {
         slide_point<kKind>(taps, some_channels.size());

@@ -69,7 +69,12 @@ std::string kernel_details(const Schedule& schedule, const format::Attend& step)
                 step.cache != format::kNoTensor ? "a cache" : sizes.text(step.length) + " keys",
                 part(step.query_norm, "norm"), part(step.rotary, "rotary"), part(step.mask.tensor, "mask"),
                 step.window == 0 ? "" : concat(", window of ", step.window),
-                step.soft_cap == 0 ? "" : concat(", soft cap of ", step.soft_cap), part(step.coding, "gives i8"));
+                step.soft_cap == 0 ? "" : concat(", soft cap of ", step.soft_cap),
+                step.may_use_int8 ? ", may use int8" : "", part(step.coding, "gives i8"));
+}
+
+std::string kernel_details(const Schedule& schedule, const format::BatchMatMul& step) {
+  return concat(step.of_codes ? "i8 operands, " : "", "gives ", form_of(schedule, step.output));
 }
 
 std::string kernel_details(const Schedule& schedule, const format::CausalConv& step) {

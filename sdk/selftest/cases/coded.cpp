@@ -63,7 +63,9 @@ class CodedTrial {
 
  private:
   // A function of one code gets products that reach all the codes, and the same scale for every channel's results.
-  bool is_of_one_code() const { return test_.epilogue == Epilogue::of_one_code; }
+  bool is_of_one_code() const {
+    return test_.epilogue == Epilogue::of_one_code || test_.epilogue == Epilogue::of_a_quotient;
+  }
   double weight_step() const { return is_of_one_code() ? 0x1p-4 : 0x1p-10; }
 
   ElementType type(int index) const {
@@ -154,7 +156,7 @@ std::vector<CodedCase> coded_cases() {
     tests.push_back({Layer::depthwise, 3, 5, 36, 36, "ccc", epilogue});
     tests.push_back({Layer::matmul, 2, 67, 32, 132, "ccc", epilogue});
   }
-  for (const Epilogue epilogue : {Epilogue::hard_swish, Epilogue::of_one_code}) {
+  for (const Epilogue epilogue : {Epilogue::hard_swish, Epilogue::of_one_code, Epilogue::of_a_quotient}) {
     tests.push_back({Layer::conv, 7, 9, 32, 21, "c-c", epilogue, 1});
     tests.push_back({Layer::depthwise, 5, 7, 36, 36, "c-c", epilogue, 5});
   }

@@ -12,10 +12,13 @@ namespace {
 struct BatchCase {
   int64_t outer, inner, rows, depth, columns;
   Placement left = {}, right = {};
+  bool of_codes = false, gives_codes = false;
+  int32_t left_zero = 0, right_zero = 0;
 
   std::string name() const {
     return concat("matmul/a batch of ", outer, "x", inner, ", ", rows, "x", depth, " as ", left.name(), " by ", columns,
-                  " as ", right.name());
+                  " as ", right.name(), of_codes ? concat(", of codes around ", left_zero, " and ", right_zero) : "",
+                  gives_codes ? ", giving codes" : "");
   }
 };
 
@@ -30,6 +33,29 @@ Status check_batch(backends::Device& device, const BatchCase& test) {
       trial.size(test.depth)};
   trial.set_step({"batch", step});
   return trial.check(device, [&](int64_t, double) { return sum_error(test.depth) * static_cast<double>(test.depth); });
+}
+
+// The scale and the factor are powers of two, and no sum reaches 2^24, so every result is exact.
+Status check_codes(backends::Device& device, const BatchCase& test) {
+  Random random(test.rows * 1009 + test.depth);
+  const auto code = [&](const Extents&) { return static_cast<double>(random.between(INT8_MIN, INT8_MAX)); };
+  constexpr ElementType i8 = ElementType::i8;
+  Trial trial;
+  format::BatchMatMul step{
+      .left = add_operand(trial, "left", {test.outer, test.inner, test.rows, test.depth}, test.left, code, i8),
+      .right = add_operand(trial, "right", {test.outer, test.inner, test.columns, test.depth}, test.right, code, i8),
+      .output = trial.output("output", test.gives_codes ? i8 : ElementType::f32,
+                             {test.outer, test.inner, test.rows, test.columns}),
+      .depth = trial.size(test.depth),
+      .of_codes = true,
+      .left_zero = test.left_zero,
+      .right_zero = test.right_zero,
+      .scale = 0x1p-12F};
+  if (test.gives_codes)
+    step.coding = trial.input("coding", ElementType::f32, {kCodingRows, 1},
+                              [](int64_t row) { return row == kFactorRow ? 8.0 : -21.0; });
+  trial.set_step({"batch", step});
+  return trial.check(device, [](int64_t, double) { return 0.0; });
 }
 
 std::vector<BatchCase> batch_cases() {
@@ -62,6 +88,17 @@ void add_product_cases(std::vector<Case>& cases) {
   using backends::Device;
   for (const BatchCase& test : batch_cases())
     cases.push_back({test.name(), [test](Device& on) { return check_batch(on, test); }});
+  std::vector<BatchCase> coded = batch_cases();
+  // The output of this one exceeds the binding limit even as codes.
+  coded.push_back({1, 1, 523, 3, 517});
+  for (int turn = 0; BatchCase test : coded) {
+    constexpr int32_t kZeros[][2] = {{-7, 12}, {-128, 0}, {0, 127}};
+    test.of_codes = true;
+    test.gives_codes = turn % 2 == 1 || test.rows > 500;
+    test.left_zero = kZeros[turn % 3][0];
+    test.right_zero = kZeros[turn++ % 3][1];
+    cases.push_back({test.name(), [test](Device& on) { return check_codes(on, test); }});
+  }
 }
 
 }  // namespace ingot::selftest

@@ -29,7 +29,7 @@ struct DenseCase {
   bool replaces = false;  // the mask takes the place of some scores
   float soft_cap = 0;
   bool infinite_key = false;  // whose score is -infinity for about half of the queries
-  bool gives_codes = false;
+  bool gives_codes = false, may_use_int8 = false;
 
   std::string name() const {
     constexpr const char* kMasks[] = {"", "bias", "-inf", "-3.4e38", "the lowest float", "NaN and +inf"};
@@ -38,7 +38,8 @@ struct DenseCase {
         " and ", keys.name(),
         mask == Mask::none ? "" : concat(", mask of ", kMasks[static_cast<int>(mask)], " as ", mask_placement.name()),
         nan_as_zero ? ", NaN as zero" : "", sharpness > 1 ? ", sharp" : "", replaces ? ", replacing" : "",
-        soft_cap > 0 ? ", soft cap" : "", infinite_key ? ", an infinite key" : "", gives_codes ? ", codes" : "");
+        soft_cap > 0 ? ", soft cap" : "", infinite_key ? ", an infinite key" : "", gives_codes ? ", codes" : "",
+        may_use_int8 ? ", int8" : "");
   }
 };
 
@@ -52,7 +53,11 @@ double mask_at(const DenseCase& test, const Extents& at, Random& random) {
 
 Status check_dense(backends::Device& device, const DenseCase& test) {
   Random random(test.tokens * 1009 + test.length + test.width);
-  const auto noise = [&](const Extents&) { return random.uniform(); };
+  // For int8, each vector has the largest magnitude 1, and lies on its own codes.
+  const auto noise = [&](const Extents& at) {
+    if (!test.may_use_int8) return random.uniform();
+    return static_cast<double>(at[3] == at[2] % test.width ? 127 : random.between(-127, 127)) / 127;
+  };
   const auto width = static_cast<double>(test.width);
   const Extents cached{test.batch, test.heads, test.length, test.width};
   Trial trial;
@@ -67,12 +72,12 @@ Status check_dense(backends::Device& device, const DenseCase& test) {
       .length = trial.size(test.length),
       .scale = static_cast<float>(test.sharpness / std::sqrt(std::max(width, 1.0))),
       .soft_cap = test.soft_cap,
-      .keys = add_operand(trial, "keys", cached, test.keys,
-                          [&](const Extents& at) {
-                            return test.infinite_key && at[2] == 5 && at[3] == 3 ? INFINITY : random.uniform();
-                          }),
+      .keys = add_operand(
+          trial, "keys", cached, test.keys,
+          [&](const Extents& at) { return test.infinite_key && at[2] == 5 && at[3] == 3 ? INFINITY : noise(at); }),
       .values = add_operand(trial, "values", cached, test.keys, noise),
-      .nan_as_zero = test.nan_as_zero};
+      .nan_as_zero = test.nan_as_zero,
+      .may_use_int8 = test.may_use_int8};
   if (test.mask != Mask::none) {
     step.mask = add_operand(trial, "mask", {test.batch, test.heads, test.tokens, test.length}, test.mask_placement,
                             [&](const Extents& at) { return mask_at(test, at, random); });
@@ -94,7 +99,9 @@ Status check_dense(backends::Device& device, const DenseCase& test) {
   const double product = device.rounds_floats() && test.tokens > 8 ? kHalvesProductError : 0;
   const double weight = (step.scale * width + 1) * (sum_error(test.width) + 4 * kRounding + product) + 3 * kExpError +
                         soft_cap_error(test.soft_cap);
-  const double tolerance = 2 * (weight + sum_error(test.length)) + product + kDivisionError + kUlp;
+  // The weights round independently, each by up to 1/510 of the total. This is six standard deviations of their sum.
+  const double rounding = test.may_use_int8 ? std::sqrt(static_cast<double>(test.length)) / 255 : 0;
+  const double tolerance = 2 * (weight + sum_error(test.length)) + rounding + product + kDivisionError + kUlp;
   return trial.check(device,
                      [&](int64_t, double) { return test.gives_codes ? std::ceil(400 * tolerance) : tolerance; });
 }
@@ -152,6 +159,15 @@ std::vector<DenseCase> dense_cases() {
   for (DenseCase test :
        {DenseCase{2, 3, 70, 19, 24}, {2, 3, 7, 13, 19}, {1, 2, 3, 541, 8}, {2, 2, 3, 0, 8}, {1, 3, 1201, 3, 19}}) {
     test.gives_codes = true;
+    tests.push_back(test);
+  }
+  for (DenseCase test : {DenseCase{2, 2, 101, 21, 19},
+                         {1, 1, 3, 300, 64},
+                         {2, 2, 3, 0, 8},
+                         {1, 2, 27, 149, 8, Mask::infinite, {}, true},
+                         {1, 2, 7, 37, 40, Mask::poisoned}}) {
+    test.sharpness = 8;
+    test.may_use_int8 = true;
     tests.push_back(test);
   }
   for (const bool nan_as_zero : {false, true}) {

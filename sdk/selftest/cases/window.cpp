@@ -195,6 +195,10 @@ std::vector<ConvCase> conv_cases() {
   const Frame deep{"3x3 strided", 1, {{3, 3, 1, 1, 2}, {5, 3, 1, 1, 2}}};
   tests.push_back({deep, 1, 231, 17, kOfCodes | kWithBias, Epilogue::none, Type::i8});
   tests.push_back({deep, 1, 487, 3, kWithBias, Epilogue::none, Type::f16});
+  // With so large a dilation, the CPU skips the stretches of the depth in which a band of rows reads only padding.
+  const Frame dilated{"3x3 dilated past its image", 2, {{9, 3, 5, 5, 1, 5}, {6, 3, 6, 6, 1, 6}}};
+  tests.push_back({dilated, 1, 400, 17, kWithBias, Epilogue::none, Type::f16});
+  tests.push_back({dilated, 1, 1500, 17, kOfCodes | kWithBias, Epilogue::none, Type::i8});
   // The CPU takes small groups as sums of depthwise convolutions.
   tests.push_back({uneven(), 5, 4, 4, kBoth | kNan, Epilogue::relu});
   tests.push_back({padded(), 3, 8, 8, kWithBias, Epilogue::none, Type::i8});
@@ -216,6 +220,7 @@ std::vector<ConvCase> conv_cases() {
     tests.push_back({padded(), 37, 1, 1, kDepthwise | options | kNan, epilogue});
   }
   for (const Epilogue epilogue : {Epilogue::gelu, Epilogue::silu}) tests.push_back({padded(), 1, 4, 19, 0, epilogue});
+  for (const int options : {0, kBoth | kNan}) tests.push_back({padded(), 1, 4, 19, options, Epilogue::tanh_gelu});
   return tests;
 }
 
@@ -257,6 +262,8 @@ void add_window_cases(std::vector<Case>& cases) {
     for (const int64_t channels : {3, 20}) add(uneven(), channels, true);
     for (const int64_t channels : {1, 3}) add(long_lines(), channels, channels == 1);
     add(large(), 16);
+    // The CPU pools down the columns first, and has room for only part of this line.
+    add({"3x5 over a long line", 1, {{3, 3, 1, 1}, {97, 5, 4, 2, 1, 2}}}, 67);
   }
 }
 
