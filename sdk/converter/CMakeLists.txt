@@ -16,7 +16,7 @@ ingot_library(ingot_compiler
           graph/lookups.cpp graph/quantizers.cpp graph/rewriter.cpp
           passes/batch_lookups.cpp passes/canonicalize_arithmetic.cpp passes/evaluate.cpp passes/fold_affine_maps.cpp
           passes/fold_constants.cpp passes/fold_epilogues.cpp passes/fold_into_matmuls.cpp passes/keep_codes.cpp
-          passes/recognize_attention.cpp passes/separate_weights.cpp passes/sink_transposes.cpp
+          passes/hoist_quantizers.cpp passes/recognize_attention.cpp passes/separate_weights.cpp passes/sink_transposes.cpp
           passes/drop_unwanted_rows.cpp passes/expand_divisions.cpp passes/fold_into_attention.cpp passes/thresholds.cpp
           quantize/assign_precision.cpp quantize/encode_weights.cpp quantize/level_cached_keys.cpp
           quantize/round_rows.cpp

@@ -69,8 +69,19 @@ def pooling_pyramid(n):
     return conv(n, n.Concat(*levels, axis=1), 36, 6)
 
 
-def vit_layers(n, count):
-    tokens, heads, width = 37, 2, 128
+def enlarging_paths(n):
+    """A U-Net's transposed convolution and a detector's repeated pixels, each joined with a result from before."""
+    fine = n.Relu(conv(n, n.input("x", 1, 24, 16, 12), 24, 16, 3))
+    middle = n.Relu(conv(n, pooled(n, fine, 2), 16, 16, 3))
+    coarse = n.Relu(conv(n, pooled(n, middle, 2), 16, 24, 3))
+    repeated = n.Resize(coarse, "", np.array([1.0, 1, 2, 2]), mode="nearest")
+    joined = n.Relu(conv(n, n.Concat(repeated, middle, axis=1), 40, 48, 3))
+    enlarged = n.ConvTranspose(joined, n.weights(48, 16, 2, 2, scale=0.2), n.weights(16, scale=0.1), strides=[2, 2])
+    return conv(n, n.Concat(fine, enlarged, axis=1), 32, 64)
+
+
+def vit_layers(n, count, tokens=37):
+    heads, width = 2, 128
 
     def linear(x, inputs, outputs):
         return n.Add(n.MatMul(x, n.weights(inputs, outputs, scale=inputs**-0.5)), n.weights(outputs, scale=0.1))
@@ -140,7 +151,7 @@ def test_a_vit_layer_takes_seven_steps(runner, backends, tmp_path):
         assert mean_cosine(expected, runner.run(model, inputs, device)[y][0]) >= 0.999, device
 
 
-@pytest.mark.parametrize("network", [inverted_residuals, grouped_blocks, pooling_pyramid])
+@pytest.mark.parametrize("network", [inverted_residuals, grouped_blocks, pooling_pyramid, enlarging_paths])
 @pytest.mark.parametrize("quantize", [calibrated, from_quantizer])
 def test_codes_pass_every_convolution_pooling_and_concatenation(runner, backends, tmp_path, quantize, network):
     n = Net(opset=17)
@@ -155,6 +166,69 @@ def test_codes_pass_every_convolution_pooling_and_concatenation(runner, backends
         assert mean_cosine(expected[y].reshape(1, -1), actual[y].reshape(1, -1)) >= 0.999, device
         if quantize is from_quantizer:  # A tie may round the other way, as in test_coded_models.py.
             assert_close(actual, expected, share=2.5 / 255, note=device)
+
+
+def test_a_layer_behind_a_concat_takes_the_codes_that_its_parts_have(runner, tmp_path):
+    """Only the input is quantized by a step of its own. Rounding a part again would take about twenty instructions."""
+    n = Net(opset=17)
+    model = calibrated(runner, n, enlarging_paths(n), tmp_path)
+    lengths = [int(details.split()[0]) for details in steps_of(runner, model, "fused")]
+    assert len(lengths) >= 4 and max(lengths[1:]) <= 8, lengths
+
+
+@pytest.mark.parametrize("groups", [1, 16])
+def test_a_hard_swish_with_all_its_roundings_is_an_epilogue(runner, backends, tmp_path, groups):
+    n = Net(opset=17)
+    y = conv(n, conv(n, n.input("x", 1, 3, 12, 11), 3, 16, 3), 16, 16, 3, groups=groups)
+    y = conv(n, n.Mul(y, n.HardSigmoid(y, alpha=1 / 6)), 16, 8)
+    model, inputs = from_quantizer(runner, n, y, tmp_path), n.samples()
+    assert runner.kernels(model) == ["fused", "conv", "conv", "conv", "fused"]
+    for device in backends:
+        expected = oracle(tmp_path / "model.onnx")(inputs)
+        assert_close(runner.run(model, inputs, device), expected, share=2.5 / 255, note=device)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("tokens", [21, "tokens"])
+def test_a_product_of_two_activations_multiplies_their_codes(runner, convert, backends, dtype, tokens):
+    """Scales are powers of two, so the codes must be those of whole-number arithmetic, with ties to the even."""
+    n, shift = Net(), 128 if dtype == np.uint8 else 0
+
+    def heads(name, zero, order):
+        x = n.DequantizeLinear(n.input(name, 2, tokens, 3, 10, dtype=dtype), 0.25, np.array(zero + shift, dtype))
+        return n.Transpose(x, perm=order)
+
+    scores = n.MatMul(heads("q", -7, [0, 2, 1, 3]), heads("k", 12, [0, 2, 3, 1]))
+    model = convert(n, y := n.QuantizeLinear(scores, 16.0, np.array(5 + shift, dtype)))
+    assert [details.split(" [")[0] for details in steps_of(runner, model, "matmul")] == ["i8 operands, gives i8"]
+    q, k = n.random.integers(-128, 128, (2, 2, 21, 3, 10))
+    expected = np.clip(np.round(np.einsum("bihc,bjhc->bhij", q + 7, k - 12) / 256) + 5, -128, 127) + shift
+    for device in backends:
+        actual = runner.run(model, {"q": (q + shift).astype(dtype), "k": (k + shift).astype(dtype)}, device)
+        np.testing.assert_array_equal(actual[y], expected, device)
+
+
+@pytest.mark.parametrize("tokens, rounded", [(37, 0), (130, 2)])
+def test_long_attention_may_use_int8(runner, backends, tmp_path, tokens, rounded):
+    n = Net(opset=17)
+    y = vit_layers(n, 2, tokens)
+    model, inputs = calibrated(runner, n, y, tmp_path), n.samples()
+    assert sum("may use int8" in details for details in steps_of(runner, model, "attention")) == rounded
+    expected = oracle(tmp_path / "model.onnx")(inputs)[y][0]
+    for device in backends:
+        assert mean_cosine(expected, runner.run(model, inputs, device)[y][0]) >= 0.999, device
+
+
+def test_attention_that_int8_would_spoil_stays_in_floats(runner, tmp_path):
+    """A bias on the keys changes no result, but would leave few codes for the rest of them."""
+    n = Net(opset=17)
+    x = n.input("x", 1, 1, 130, 64)
+    q, k, v = (n.MatMul(x, n.weights(64, 64, scale=0.125)) for _ in "qkv")
+    keys = n.Transpose(n.Add(k, n.weights(64, scale=40)), perm=[0, 1, 3, 2])
+    y = n.MatMul(n.Softmax(n.Div(n.MatMul(q, keys), 8.0), axis=-1), v)
+    model, inputs = calibrated(runner, n, y, tmp_path), n.samples()
+    assert steps_of(runner, model, "attention") == ["1 heads over 130 keys"]
+    assert mean_cosine(oracle(tmp_path / "model.onnx")(inputs)[y][0, 0], runner.run(model, inputs)[y][0, 0]) >= 0.999
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])

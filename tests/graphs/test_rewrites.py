@@ -72,3 +72,11 @@ def test_a_second_reader_sees_the_scores_before_their_mask(agrees):
     scores = n.MatMul(q, n.Transpose(k))
     weights = n.Softmax(n.Where(np.tri(5, dtype=bool), scores, -np.inf))
     agrees(n, [n.MatMul(weights, k), n.ReduceSum(scores, ints(0))])
+
+
+@pytest.mark.parametrize("operator", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("strides, transposes", [([2, 1], 0), ([1, 2], 1)])
+def test_a_pooling_alone_needs_no_transposes_if_its_lines_are_dense(agrees, backends, operator, strides, transposes):
+    n = Net()
+    y = getattr(n, operator)(n.input("x", "batch", 5, 9, 37), kernel_shape=[3, 4], pads=[1, 2, 0, 1], strides=strides)
+    assert agrees(n, y, n.samples(batch=2), devices=backends).index("window") == transposes

@@ -1,5 +1,5 @@
 ingot_library(ingot_calibration
-  SOURCES cache_limits.cpp calibrate.cpp choose_layers.cpp compensate.cpp drift.cpp held_codes.cpp input_statistics.cpp
+  SOURCES cache_limits.cpp calibrate.cpp choose_layers.cpp claimed_channels.cpp compensate.cpp drift.cpp held_codes.cpp input_statistics.cpp
           layer.cpp matrix.cpp observed_part.cpp output_parts.cpp apply_quantization.cpp sample_runner.cpp
           smooth.cpp study.cpp token_samples.cpp context.cpp
   PUBLIC ingot_compiler

@@ -36,6 +36,7 @@ class ApplyQuantization {
       r.set_scope(node.name);
       return r.multiply(rows, channel_vector(r, node.name + ".factors", factors));
     }
+    if (plan_.int8_attention.contains(id)) node.as<op::Attend>()->may_use_int8 = true;
     const auto layer = plan_.layers.find(id);
     if (layer != plan_.layers.end()) node.product().precision_fixed = true;
     if (const LayerQuantization* quantization = layer != plan_.layers.end() ? layer->second.get() : nullptr) {

@@ -2,6 +2,8 @@
 // calibrate() applies the final plan, and DriftMeter applies trial plans.
 #pragma once
 
+#include <set>
+
 #include "sdk/converter/calibrate/smooth.hpp"
 
 namespace ingot::converter {
@@ -20,6 +22,7 @@ struct Plan {
   std::map<ValueId, std::shared_ptr<const LayerQuantization>> layers;  // one with no quantization stays in floats
   std::map<ValueId, std::vector<float>> cache_levels;  // for attention with static scales: centres, then limits
   std::map<ValueId, ChannelMap> depthwise_inputs;      // for depthwise convolutions, whose input may be held as codes
+  std::set<ValueId> int8_attention;                    // the attention steps over tensors that may multiply in int8
 };
 
 // Returns the graph with the plan applied. Its nodes get new ids.

@@ -5,6 +5,7 @@
 #include "sdk/backends/cpu/cores.hpp"
 #include "sdk/converter/calibrate/cache_limits.hpp"
 #include "sdk/converter/calibrate/choose_layers.hpp"
+#include "sdk/converter/calibrate/claimed_channels.hpp"
 #include "sdk/converter/calibrate/token_samples.hpp"
 #include "sdk/converter/quantize/quantize.hpp"
 
@@ -20,6 +21,12 @@ double work_of(const kernels::Step& step) {
   if (const auto* depthwise = std::get_if<kernels::WindowStep>(&step))
     work = depthwise->results() * depthwise->geometry.taps();
   return static_cast<double>(work);
+}
+
+// With fewer tokens, rounding the keys and values takes longer than int8 saves.
+bool is_long_attention(const kernels::Step& step) {
+  const auto& attention = std::get<kernels::AttendStep>(step);
+  return std::min(attention.tokens, attention.length) >= 96;
 }
 
 class Calibration {
@@ -59,6 +66,7 @@ class Calibration {
     const Chooser chooser{candidates_, meter, rest, progress_};
     if (options_.max_kl) INGOT_TRY(chooser.meet_divergence(*options_.max_kl, plan_));
     if (spares) INGOT_TRY(chooser.spare_sensitive_layers(total_work_, plan_));
+    if (spares && precision_.activation_block != 0) INGOT_TRY(chooser.round_attention(attention_steps_, plan_));
     if (!measures) return result;
     progress_("measuring", 1, 2);
     INGOT_ASSIGN(Drift drift, meter.measure(plan_, rest));
@@ -141,6 +149,8 @@ class Calibration {
         plan_.cache_levels[id] = find_cache_levels(steps, context.range().high,
                                                    options_.tune && options_.smooth && may_center_keys(graph_, id));
       }
+      if (node.is<op::Attend>() && std::ranges::any_of(steps.of_sample, is_long_attention))
+        attention_steps_.push_back(id);
       double work = 0;
       for (const kernels::Step& step : steps.of_sample) work += node.is_product() ? work_of(step) : 0;
       total_work_ += work;
@@ -151,10 +161,13 @@ class Calibration {
       if (candidate == candidates_.end()) return {};
       progress_("calibrating", plan_.layers.size(), candidates_.size());
       candidate->work = work;
+      const ValueId input = node.inputs[op::Product::kInput];
       INGOT_ASSIGN(candidate->quantizations, study(candidate->layer, steps, forms_of(candidate->layer), options_,
-                                                   calibration_, map_of_sibling(candidate->layer))
+                                                   calibration_, map_of_sibling(candidate->layer),
+                                                   candidate->layer.is_conv ? claimed_.map_of(input) : ChannelMap())
                                                  .at("node '", node.name, "'"));
       plan_.layers[id] = candidate->quantizations[0];
+      if (candidate->layer.is_conv) claimed_.claim(input, plan_.layers[id]->map);
       return {};
     };
     // A decoder's logits would be large, and are not needed.
@@ -191,6 +204,8 @@ class Calibration {
   CalibrationContext calibration_;
   std::vector<Candidate> candidates_;
   std::vector<std::pair<ValueId, double>> others_;  // products that can't be calibrated, and their work
+  std::vector<ValueId> attention_steps_;
+  ClaimedChannels claimed_{graph_};
   SampleSets samples_;
   double total_work_ = 0;
   Plan plan_;

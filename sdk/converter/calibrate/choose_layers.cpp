@@ -133,4 +133,23 @@ Status Chooser::spare_sensitive_layers(double total_work, Plan& plan) const {
   return {};
 }
 
+Status Chooser::round_attention(const std::vector<ValueId>& steps, Plan& plan) const {
+  constexpr size_t kTrialSamples = 4;
+  constexpr double kMostHarm = 0.25;  // of the loss without them, for all the steps together
+  if (steps.empty()) return {};
+  INGOT_ASSIGN(const Drift drift, meter.measure(plan, precision, kTrialSamples));
+  std::vector<std::pair<double, ValueId>> harms;
+  for (const ValueId step : steps) {
+    progress("trying each attention", harms.size(), steps.size());
+    INGOT_ASSIGN(const Drift alone, meter.measure({.int8_attention = {step}}, kAsStored, kTrialSamples));
+    harms.emplace_back(alone.loss(), step);
+  }
+  std::ranges::sort(harms);
+  double total = 0;
+  for (const auto& [harm, step] : harms) {
+    if ((total += harm) <= kMostHarm * drift.loss()) plan.int8_attention.insert(step);
+  }
+  return {};
+}
+
 }  // namespace ingot::converter

@@ -27,6 +27,8 @@ struct Chooser {
   // Keeps in f32 the layers that are cheap to compute and lose much accuracy in int8, and the inputs of depthwise
   // convolutions that do.
   Status spare_sensitive_layers(double total_work, Plan& plan) const;
+  // Lets as many of some attention steps use int8 as add little to the plan's loss.
+  Status round_attention(const std::vector<ValueId>& steps, Plan& plan) const;
 
   // Returns the narrowest cache type that doesn't double the KL divergence, and sets `drift` to the result with that
   // type. This is needed because a key's bias can be so large, and rotate so fast with the position, that a narrow

@@ -114,7 +114,7 @@ class HeldCodes {
       place.end = std::min(place.end, *channels - place.shift);
     } else if (is_maximum_of_something(node)) {
       place.has_whole_range = place.has_whole_range && place.is_only_path;
-    } else if (!node.is<op::Reshape>() || graph_[from.value].shape.back() != *channels) {
+    } else if (!node.is<op::Reshape, op::Broadcast>() || graph_[from.value].shape.back() != *channels) {
       return false;
     }
     if (place.begin < place.end) places.push_back(place);

@@ -7,8 +7,8 @@
 namespace ingot::converter {
 
 // Returns the map to codes of each product whose readers can all take codes: layers with static scales, depthwise
-// convolutions and residuals, also behind max pooling, concatenation and slices of channels. It leaves out a product
-// whose only reader is such a layer, because that layer's own quantizer is all it needs.
+// convolutions and residuals, also behind max pooling, repeated pixels, concatenation and slices of channels. It leaves
+// out a product whose only reader is such a layer, because that layer's own quantizer is all it needs.
 std::map<ValueId, ChannelMap> find_held_codes(const Graph& graph, const Plan& plan);
 
 }  // namespace ingot::converter

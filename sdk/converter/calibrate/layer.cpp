@@ -1,8 +1,19 @@
 #include "sdk/converter/calibrate/layer.hpp"
 
+#include <algorithm>
+
 #include "sdk/converter/quantize/quantize.hpp"
 
 namespace ingot::converter {
+
+namespace {
+
+bool is_padded(const Node& node) {
+  const auto pads = [](const op::WindowAxis& axis) { return axis.before != 0 || axis.after != 0; };
+  return node.is<op::Conv>() && std::ranges::any_of(node.as<op::Conv>()->axes, pads);
+}
+
+}  // namespace
 
 std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, bool static_activations) {
   const std::vector<int> reads = graph.count_reads();
@@ -26,7 +37,7 @@ std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, b
     const bool follows_product = input.is_product() && !input.is_gated() && node.inputs[op::Product::kNorm] == kNoValue;
     const int64_t groups = node.is<op::Conv>() ? node.as<op::Conv>()->groups : 1;
     layers.push_back({id, matrix.as<op::Constant>()->data, *matrix.shape[0].constant(), depth, *channels / groups,
-                      groups, node.is<op::Conv>(), lookups[weights] > 0, follows_product});
+                      groups, node.is<op::Conv>(), lookups[weights] > 0, follows_product, is_padded(node)});
   }
   return layers;
 }

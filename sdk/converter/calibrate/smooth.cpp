@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "sdk/converter/graph/quantizers.hpp"
 #include "sdk/converter/quantize/round_rows.hpp"
 
 namespace ingot::converter {
@@ -170,24 +171,46 @@ Result<double> Probe::error_of(const Form& form, const ChannelMap& map, const Co
   return error_of(form, map, rows);
 }
 
+double Probe::error_with(const Form& form, const ChannelMap& map) const {
+  Matrix rounded = weights_;
+  calibration_.share(rounded.rows, [&](int64_t n) {
+    map.divide_weights(rounded[n]);
+    round_in_place(rounded[n], form.encoding);
+  });
+  return error_of(form, map, rounded);
+}
+
+ChannelMap Probe::with_claims(const Form& form, ChannelMap own, const ChannelMap& claimed) const {
+  // Rounding every activation twice would raise the error by about this factor, if the weights have half of its square.
+  constexpr double kSecondRounding = 1.22;
+  if (own.offsets.empty() || claimed.factors.size() != own.factors.size()) return own;
+  ChannelMap map = own;
+  for (size_t k = 0; k < map.factors.size(); ++k) {
+    const float factor = claimed.factors[k], offset = claimed.offsets[k];
+    if (factor == 0) continue;
+    if (statistics_.lowest[k] * factor + offset < INT8_MIN - 1 ||
+        statistics_.highest[k] * factor + offset > INT8_MAX + 1)
+      return own;
+    map.factors[k] = factor;
+    map.offsets[k] = offset;
+  }
+  const bool pads_alike = !layer_.is_padded || (is_uniform(map.offsets) && map.offsets[0] == own.offsets[0]);
+  const bool suits =
+      map.factors != own.factors && pads_alike && error_with(form, map) <= kSecondRounding * error_with(form, own);
+  return suits ? map : own;
+}
+
 ChannelMap Probe::best_map(const Form& form, bool smooth) const {
   ChannelMap best = map_for(form, std::nullopt, false);
   if (!smooth || (layer_.is_conv && form.activations != Activations::fixed))
     return best;  // a convolution takes no factors
-  const auto error_with = [&](const ChannelMap& map) {
-    Matrix rounded = weights_;
-    calibration_.share(rounded.rows, [&](int64_t n) {
-      map.divide_weights(rounded[n]);
-      round_in_place(rounded[n], form.encoding);
-    });
-    return error_of(form, map, rounded);
-  };
-  double least = error_with(best);
+  double least = error_with(form, best);
   for (const bool shift : {false, true}) {
     if (shift && (form.activations != Activations::fixed || layer_.is_conv)) continue;
     for (const float strength : {0.2F, 0.35F, 0.5F, 0.65F, 0.8F}) {
       ChannelMap map = map_for(form, strength, shift);
-      if (const double error = error_with(map); error < least) std::tie(least, best) = std::pair(error, std::move(map));
+      if (const double error = error_with(form, map); error < least)
+        std::tie(least, best) = std::pair(error, std::move(map));
     }
   }
   return best;

@@ -27,6 +27,9 @@ class Probe {
   // Tries several smoothing strengths, and with static scales a shift too, and returns the best. Without `smooth`, it
   // only finds the static scale.
   ChannelMap best_map(const Form& form, bool smooth) const;
+  // Returns the map with the entries of `claimed` that have a factor. It returns it unchanged if those would clip the
+  // samples, leave a padded window without one code for zero, or lose more than rounding twice does.
+  ChannelMap with_claims(const Form& form, ChannelMap own, const ChannelMap& claimed) const;
 
   // Returns the relative error of the layer's output with the given weights, which have been mapped and rounded.
   Result<double> error_of(const Form& form, const ChannelMap& map, const ConstantData& rounded) const;
@@ -38,6 +41,7 @@ class Probe {
   Result<Matrix> some_rows(const ConstantData& weights) const;
   ChannelMap map_for(const Form& form, std::optional<float> strength, bool shift) const;
   double error_of(const Form& form, const ChannelMap& map, const Matrix& rounded) const;
+  double error_with(const Form& form, const ChannelMap& map) const;
 
   const Layer& layer_;
   const InputStatistics& statistics_;

@@ -49,7 +49,7 @@ bool compensates(const Form& form, const CalibrationOptions& options) {
 
 Result<LayerQuantizations> study(const Layer& layer, const SampleSteps& steps, std::span<const Form> forms,
                                  const CalibrationOptions& options, CalibrationContext& calibration,
-                                 const ChannelMap* shared_map) {
+                                 const ChannelMap* shared_map, const ChannelMap& claimed) {
   const bool with_moments =
       layer.depth <= kDeepestCompensated &&
       std::any_of(forms.begin(), forms.end(), [&](const Form& form) { return compensates(form, options); });
@@ -59,7 +59,9 @@ Result<LayerQuantizations> study(const Layer& layer, const SampleSteps& steps, s
   LayerQuantizations quantizations;
   for (const Form& form : forms) {
     LayerQuantization quantization{
-        form, shared_map != nullptr ? *shared_map : probe.best_map(form, options.tune && options.smooth)};
+        form, shared_map != nullptr
+                  ? *shared_map
+                  : probe.with_claims(form, probe.best_map(form, options.tune && options.smooth), claimed)};
     std::optional<Compensator> compensator;
     if (with_moments) compensator.emplace(statistics.moments, quantization.map, kDamping, calibration);
     INGOT_TRY(round_layer(layer, statistics, compensator ? &*compensator : nullptr, quantization, calibration));

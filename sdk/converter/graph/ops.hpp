@@ -153,11 +153,17 @@ struct CausalConv : OwnStep {
   enum Input { kInput, kSlots, kPositions, kState, kWeights };
   bool operator==(const CausalConv&) const = default;
 };
-struct BatchMatMul : OwnStep {};  // left, right
-struct Attend : OwnStep {         // an Attend step whose source is tensors, all [batch, heads, positions, width]
+struct BatchMatMul : OwnStep {
+  enum Input { kLeft, kRight, kCoding };  // Only keep_codes() adds the last, and makes the first two codes.
+  int left_zero = 0, right_zero = 0;
+  float scale = 0;
+  bool operator==(const BatchMatMul&) const = default;
+};
+struct Attend : OwnStep {  // an Attend step whose source is tensors, all [batch, heads, positions, width]
   enum Input { kQueries, kKeys, kValues, kMask, kKept, kCoding };  // Only keep_codes() adds the last.
   float scale = 1;
   bool nan_as_zero = false;
+  bool may_use_int8 = false;  // Only calibration sets this.
   bool operator==(const Attend&) const = default;
 };
 struct Resample : OwnStep {};  // input, indices, weights

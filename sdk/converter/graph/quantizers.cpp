@@ -52,6 +52,14 @@ struct Walk {
   bool pass_number(Opcode opcode, float number) { return pass(opcode) == std::vector(channels, number); }
 };
 
+int64_t entries_of(const Node& node, Scales scales) {
+  return scales == Scales::for_channels ? channels_of(node) : node.origin == Origin::data ? 1 : 0;
+}
+
+ValueId channel_operand(GraphBuilder& builder, const std::string& name, const std::vector<float>& values) {
+  return is_uniform(values) ? builder.fill(values[0], ElementType::f32) : channel_vector(builder, name, values);
+}
+
 // Moves zero points to where they are for i8 codes. Returns false if a coding table can't hold them.
 bool make_signed(std::vector<float>& zero_points, const Node& codes) {
   for (float& point : zero_points) point += INT8_MIN - lowest_code(codes);
@@ -80,12 +88,12 @@ bool Dequantizer::is_undone_by(const Quantizer& quantizer) const {
 }
 
 // ONNX rounds before it adds the zero point, and calibration after it saturates.
-std::optional<Quantizer> as_quantizer(const Graph& graph, ValueId codes) {
+std::optional<Quantizer> as_quantizer(const Graph& graph, ValueId codes, Scales kind) {
   const Node& node = graph[codes];
-  if (!node.is<op::Cast>() || !holds_bytes(node) || channels_of(node) == 0 ||
+  if (!node.is<op::Cast>() || !holds_bytes(node) || entries_of(node, kind) == 0 ||
       graph[node.inputs[0]].type != ElementType::f32)
     return std::nullopt;
-  Walk walk{graph, node.inputs[0], channels_of(node)};
+  Walk walk{graph, node.inputs[0], entries_of(node, kind)};
   const bool rounds_last = walk.pass_unary(Opcode::nearest);
   if (!walk.pass_number(Opcode::minimum, lowest_code(node) + UINT8_MAX) ||
       !walk.pass_number(Opcode::maximum, lowest_code(node)))
@@ -101,20 +109,36 @@ std::optional<Quantizer> as_quantizer(const Graph& graph, ValueId codes) {
   return Quantizer{walk.at, *std::move(factors), std::move(zero_points), std::move(walk.passed)};
 }
 
-std::optional<Dequantizer> as_dequantizer(const Graph& graph, ValueId value) {
+std::optional<Dequantizer> as_dequantizer(const Graph& graph, ValueId value, Scales kind) {
   ValueId cast = value;
   for (const Opcode opcode : {Opcode::multiply, Opcode::subtract})
     cast = graph[cast].applies(opcode) ? graph[cast].inputs[0] : cast;
-  if (!graph[cast].is<op::Cast>() || graph[cast].type != ElementType::f32 || channels_of(graph[cast]) == 0)
+  if (!graph[cast].is<op::Cast>() || graph[cast].type != ElementType::f32 || entries_of(graph[cast], kind) == 0)
     return std::nullopt;
   const ValueId codes = graph[cast].inputs[0];
   if (!holds_bytes(graph[codes])) return std::nullopt;
-  Walk walk{graph, value, channels_of(graph[cast])};
+  Walk walk{graph, value, entries_of(graph[cast], kind)};
   std::vector<float> scales = walk.pass(Opcode::multiply).value_or(std::vector<float>(walk.channels, 1));
   std::vector<float> zero_points = walk.pass(Opcode::subtract).value_or(std::vector<float>(walk.channels, 0));
   if (walk.at != cast || !make_signed(zero_points, graph[codes])) return std::nullopt;
   walk.advance();
   return Dequantizer{codes, std::move(scales), std::move(zero_points), {walk.passed.begin() + 1, walk.passed.end()}};
+}
+
+ValueId round_like(GraphBuilder& builder, const Graph& graph, const Quantizer& quantizer, ValueId x,
+                   const std::vector<int64_t>& channels, const std::string& name) {
+  for (size_t i = quantizer.nodes.size(); i-- > 0;) {
+    const Node& node = graph[quantizer.nodes[i]];
+    std::vector<ValueId> inputs = {x};
+    if (node.inputs.size() == 2) {
+      const std::vector<float> all = *channel_values(graph, node.inputs[1], std::ssize(quantizer.factors));
+      std::vector<float> values(channels.size());
+      std::ranges::transform(channels, values.begin(), [&](int64_t channel) { return all[channel]; });
+      inputs.push_back(channel_operand(builder, name + (node.applies(Opcode::add) ? ".offsets" : ".factors"), values));
+    }
+    x = builder.apply(node.as<op::Elementwise>()->opcode, std::move(inputs));
+  }
+  return x;
 }
 
 ValueId before_sign_change(const Graph& graph, ValueId codes) {
@@ -160,13 +184,10 @@ ValueId nearest_codes(GraphBuilder& builder, ValueId x, ValueId offsets) {
 }
 
 ValueId dequantize(GraphBuilder& builder, const Dequantizer& dequantizer, const std::string& name) {
-  const auto operand = [&](const char* suffix, const std::vector<float>& values) {
-    return is_uniform(values) ? builder.fill(values[0], ElementType::f32)
-                              : channel_vector(builder, name + suffix, values);
-  };
   const ValueId floats = builder.cast(dequantizer.codes, ElementType::f32);
-  const ValueId centered = builder.subtract(floats, operand(".zero_points", dequantizer.zero_points));
-  return builder.multiply(centered, operand(".scales", dequantizer.scales));
+  const ValueId centered =
+      builder.subtract(floats, channel_operand(builder, name + ".zero_points", dequantizer.zero_points));
+  return builder.multiply(centered, channel_operand(builder, name + ".scales", dequantizer.scales));
 }
 
 }  // namespace ingot::converter

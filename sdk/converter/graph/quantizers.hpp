@@ -34,8 +34,15 @@ struct Dequantizer {
 };
 
 // These match only values that depend on the data, with finite constants and zero points that a coding table allows.
-std::optional<Quantizer> as_quantizer(const Graph& graph, ValueId codes);
-std::optional<Dequantizer> as_dequantizer(const Graph& graph, ValueId value);
+// With Scales::for_tensor, each constant must be one number. The result then has one entry, whatever the last axis is.
+enum class Scales : uint8_t { for_channels, for_tensor };
+std::optional<Quantizer> as_quantizer(const Graph& graph, ValueId codes, Scales kind = Scales::for_channels);
+std::optional<Dequantizer> as_dequantizer(const Graph& graph, ValueId value, Scales kind = Scales::for_channels);
+
+// Applies the arithmetic of a quantizer of another graph to x, all but its cast. Channel i of x takes the constants of
+// the quantizer's channels[i], and they are named after `name`.
+ValueId round_like(GraphBuilder& builder, const Graph& graph, const Quantizer& quantizer, ValueId x,
+                   const std::vector<int64_t>& channels, const std::string& name);
 
 // Returns the codes of the other byte type that `codes` is shifted from by 128, or kNoValue.
 ValueId before_sign_change(const Graph& graph, ValueId codes);

@@ -1,5 +1,7 @@
 // Folds the elementwise work behind a matmul or a convolution into its step.
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "sdk/converter/graph/quantizers.hpp"
 #include "sdk/converter/passes/epilogue_tail.hpp"
@@ -29,23 +31,46 @@ Expression::Id replay(const FusedProgram& program, Expression& expression) {
   return registers[program.instructions.back().a];
 }
 
-// A QDQ file rounds a product to codes and back before it adds a residual or applies an activation. If `id` is that
-// value, this computes it in floats, in the form that kernels/epilogue.hpp recognizes. A product of codes is never NaN.
-std::optional<Scalar> rounded_product(const Graph& graph, ValueId id, ValueId product, Expression::Id value,
-                                      Expression& expression) {
-  const bool of_codes =
-      graph[graph[product].inputs[Product::kInput]].type == ElementType::i8 && !graph[product].product().epilogue;
-  const auto back = of_codes ? as_dequantizer(graph, id) : std::nullopt;
+// Returns whether no member of a tail, up to `last`, can be NaN. That holds for plain arithmetic on a product of codes.
+bool has_no_nan(const Graph& graph, const EpilogueTail& tail, ValueId last) {
+  const Node& product = graph[tail.product];
+  const ValueId input = product.inputs[Product::kInput];
+  const bool of_codes = graph[input].type == ElementType::i8 ||
+                        (product.is<op::Conv>() && product.as<op::Conv>()->depthwise && as_dequantizer(graph, input));
+  const auto is_plain = [&](ValueId id) {
+    constexpr Opcode kPlain[] = {Opcode::add,     Opcode::subtract, Opcode::multiply, Opcode::maximum, Opcode::minimum,
+                                 Opcode::nearest, Opcode::sigmoid,  Opcode::tanh,     Opcode::erf};
+    const Node& node = graph[id];
+    const auto is_moderate = [&](ValueId operand) {
+      const auto* fill = graph[operand].as<op::Fill>();
+      return fill != nullptr ? std::fabs(fill->value) < 0x1p20L : operand != tail.residual;
+    };
+    const auto* divisor = node.applies(Opcode::divide) ? graph[node.inputs[1]].as<op::Fill>() : nullptr;
+    return std::ranges::all_of(node.inputs, is_moderate) &&
+           (node.is<op::Cast>() || (divisor != nullptr && std::fabs(divisor->value) > 0x1p-40L) ||
+            std::ranges::any_of(kPlain, [&](Opcode opcode) { return node.applies(opcode); }));
+  };
+  return of_codes && !product.product().epilogue &&
+         std::all_of(tail.members.begin(), tail.members.upper_bound(last), is_plain);
+}
+
+// A QDQ file rounds a product to codes and back before it adds a residual, and after each part of an activation. If
+// `id` is such a value, this computes it in floats. That is shorter, and is the form that kernels/epilogue.hpp
+// recognizes. It would keep a NaN, which a cast to codes does not.
+std::optional<Scalar> round_trip(const Graph& graph, const EpilogueTail& tail, ValueId id,
+                                 const std::map<ValueId, Scalar>& values, Expression& expression) {
+  const auto back = as_dequantizer(graph, id);
   const auto there = back ? as_quantizer(graph, back->codes) : std::nullopt;
-  if (!there || there->source != product || there->zero_points != back->zero_points ||
-      there->factors != std::vector(there->factors.size(), 1.0F))
-    return std::nullopt;
+  if (!there || there->zero_points != back->zero_points || !has_no_nan(graph, tail, id)) return std::nullopt;
+  const auto rounded = std::ranges::find_if(there->nodes, [&](ValueId x) { return graph[x].applies(Opcode::nearest); });
+  if (rounded == there->nodes.begin() || !tail.members.contains(*rounded)) return std::nullopt;
   // Members read only fills, so every channel has the same constants.
   const auto with = [&](Opcode opcode, Expression::Id x, float number) {
     return expression.apply(opcode, x, expression.constant(std::bit_cast<uint32_t>(number)));
   };
-  value = with(Opcode::maximum, expression.apply(Opcode::nearest, value), INT8_MIN - back->zero_points[0]);
-  return Scalar{with(Opcode::multiply, with(Opcode::minimum, value, INT8_MAX - back->zero_points[0]), back->scales[0])};
+  const Expression::Id raised = with(Opcode::maximum, values.at(*rounded).low, INT8_MIN - back->zero_points[0]);
+  return Scalar{
+      with(Opcode::multiply, with(Opcode::minimum, raised, INT8_MAX - back->zero_points[0]), back->scales[0])};
 }
 
 class EpilogueFolder {
@@ -145,7 +170,7 @@ std::optional<FusedProgram> compile_epilogue(const Graph& graph, const EpilogueT
   }
   for (const ValueId id : tail.members) {
     const Node& node = graph[id];
-    if (const auto rounded = rounded_product(graph, id, tail.product, values[tail.product].low, expression)) {
+    if (const auto rounded = round_trip(graph, tail, id, values, expression)) {
       values[id] = *rounded;
       continue;
     }

@@ -2,6 +2,7 @@
 // can read their codes or a quantizer undoes them. The quantizers that are left move into the products, or the
 // attention, in front of them.
 #include <algorithm>
+#include <cmath>
 
 #include "sdk/converter/graph/quantizers.hpp"
 #include "sdk/converter/graph/rewriter.hpp"
@@ -92,27 +93,79 @@ ValueId read_codes(Rewriter& r, Node node, const std::vector<ValueId>& inputs) {
   return (input && product->read_input(r, *input)) || residual ? product->build(r) : kNoValue;
 }
 
-// Has attention write the codes of a quantizer that reads only it, if that is so. Reshapes may lie between them.
-ValueId codes_from_attention(Rewriter& r, const Quantizer& quantizer) {
+// Returns a coding table that only describes an output. The quantizer's entries repeat along its channels.
+ValueId output_table(Rewriter& r, const std::string& step, const Quantizer& quantizer, int64_t channels) {
+  std::vector<float> table(kCodingRows * channels);
+  for (int64_t i = 0, period = std::ssize(quantizer.factors); i < channels; ++i) {
+    table[kFactorRow * channels + i] = quantizer.factors[i % period];
+    table[kZeroPointRow * channels + i] = quantizer.zero_points[i % period];
+  }
+  const std::string name = step + ".coding";
+  r.set_scope(step);
+  return r.constant(name, ElementType::f32, {int64_t{kCodingRows}, channels}, ConstantData::copy_of(name, table), true);
+}
+
+// Returns what lies behind the reshapes in front of a quantizer, as far as they are its only readers.
+ValueId source_behind_reshapes(const Rewriter& r, const Quantizer& quantizer) {
   ValueId source = quantizer.source;
   while (r.old()[source].is<op::Reshape>() && r.has_one_reader(r.old()[source].inputs[0]))
     source = r.old()[source].inputs[0];
-  Node node = r.graph()[r.new_value(source)];
+  return source;
+}
+
+bool is_only_reader(const Rewriter& r, const Quantizer& quantizer) {
+  return r.has_one_reader(quantizer.source) &&
+         std::ranges::all_of(quantizer.nodes, [&](ValueId id) { return r.has_one_reader(id); });
+}
+
+// Returns the codes behind a value of the new graph, with the same views of them, if they all have one scale.
+std::optional<Dequantizer> codes_behind_views(Rewriter& r, ValueId id) {
+  if (!r.graph()[id].is<op::Reshape, op::Transpose, op::Slice, op::Broadcast>()) {
+    std::optional<Dequantizer> found = as_dequantizer(r.graph(), id, Scales::for_tensor);
+    if (!found || found->zero_points[0] < INT8_MIN || found->zero_points[0] > INT8_MAX) return std::nullopt;
+    found->codes = with_sign(r, found->codes, ElementType::i8);
+    return found;
+  }
+  Node view = r.graph()[id];
+  std::optional<Dequantizer> found = codes_behind_views(r, view.inputs[0]);
+  view.type = ElementType::i8;
+  if (found) found->codes = r.copy(view, {found->codes});
+  return found;
+}
+
+// Has a batch of products read the codes behind both of its operands.
+ValueId multiply_codes(Rewriter& r, Node node, const std::vector<ValueId>& inputs) {
+  const Dim depth = r.graph()[inputs[0]].shape[3];
+  const auto left = depth.range().high <= kDeepestCodedBatch ? codes_behind_views(r, inputs[0]) : std::nullopt;
+  const auto right = left ? codes_behind_views(r, inputs[1]) : std::nullopt;
+  if (!right || !std::isnormal(left->scales[0] * right->scales[0])) return kNoValue;
+  node.op = op::BatchMatMul{.left_zero = static_cast<int>(left->zero_points[0]),
+                            .right_zero = static_cast<int>(right->zero_points[0]),
+                            .scale = left->scales[0] * right->scales[0]};
+  return r.copy(node, {left->codes, right->codes});
+}
+
+// Has such a batch write the codes of a quantizer that reads only it, if that is so.
+ValueId codes_from_batches(Rewriter& r, ValueId codes) {
+  const std::optional<Quantizer> quantizer = as_quantizer(r.old(), codes, Scales::for_tensor);
+  if (!quantizer || !is_only_reader(r, *quantizer)) return kNoValue;
+  Node node = r.graph()[r.new_value(source_behind_reshapes(r, *quantizer))];
+  if (!node.is<op::BatchMatMul>() || r.graph()[node.inputs[0]].type != ElementType::i8) return kNoValue;
+  node.type = ElementType::i8;
+  node.inputs.push_back(output_table(r, node.name, *quantizer, 1));
+  return r.reshape(r.copy(node, node.inputs), r.old()[quantizer->source].shape);
+}
+
+// Has attention write the codes of a quantizer that reads only it, if that is so. Reshapes may lie between them.
+ValueId codes_from_attention(Rewriter& r, const Quantizer& quantizer) {
+  Node node = r.graph()[r.new_value(source_behind_reshapes(r, quantizer))];
   if (!node.is<op::Attend>()) return kNoValue;
   const int64_t channels = (node.shape[2] * node.shape[3]).constant().value_or(0),
                 period = std::ssize(quantizer.factors);
   if (channels == 0 || channels % period != 0 || channels > (1 << 20)) return kNoValue;
-  std::vector<float> table(kCodingRows * channels);
-  for (int64_t i = 0; i < channels; ++i) {
-    table[kFactorRow * channels + i] = quantizer.factors[i % period];
-    table[kZeroPointRow * channels + i] = quantizer.zero_points[i % period];
-  }
-  const std::string name = node.name + ".coding";
-  r.set_scope(node.name);
   node.type = ElementType::i8;
   node.inputs.resize(op::Attend::kCoding, kNoValue);
-  node.inputs.push_back(
-      r.constant(name, ElementType::f32, {int64_t{kCodingRows}, channels}, ConstantData::copy_of(name, table), true));
+  node.inputs.push_back(output_table(r, node.name, quantizer, channels));
   return r.reshape(r.copy(node, node.inputs), r.old()[quantizer.source].shape);
 }
 
@@ -121,9 +174,7 @@ ValueId codes_without_step(Rewriter& r, const Quantizer& quantizer) {
   const ValueId source = r.new_value(quantizer.source);
   if (const auto before = as_dequantizer(r.graph(), source); before && before->is_undone_by(quantizer))
     return with_sign(r, before->codes, ElementType::i8);
-  const bool is_only_reader = r.has_one_reader(quantizer.source) &&
-                              std::ranges::all_of(quantizer.nodes, [&](ValueId id) { return r.has_one_reader(id); });
-  if (!is_only_reader) return kNoValue;
+  if (!is_only_reader(r, quantizer)) return kNoValue;
   if (!r.old()[quantizer.source].is_product()) return codes_from_attention(r, quantizer);
   std::optional<CodedProduct> product = CodedProduct::of(r.graph(), r.graph()[source]);
   if (!product) return kNoValue;
@@ -135,6 +186,7 @@ ValueId replace_cast_to_codes(Rewriter& r, ValueId id, ValueId input) {
   const ElementType type = r.old()[id].type;
   if (const ValueId before = before_sign_change(r.old(), id); before != kNoValue)
     return with_sign(r, r.new_value(before), type);
+  if (const ValueId codes = codes_from_batches(r, id); codes != kNoValue) return with_sign(r, codes, type);
   if (const auto quantizer = as_quantizer(r.old(), id)) return with_sign(r, codes_without_step(r, *quantizer), type);
   // An operator on codes themselves, such as MaxPool, only casts them to floats and back.
   const std::optional<Dequantizer> floats = as_dequantizer(r.graph(), input);
@@ -190,6 +242,8 @@ ValueId apply_to_codes(Rewriter& r, Node node, const std::vector<ValueId>& input
     if (!part) return kNoValue;
     parts.push_back(*std::move(part));
   }
+  // A broadcast's arithmetic is better done before it, unless it only repeats an image's pixels.
+  if (node.is<op::Broadcast>() && channels_of(node) != std::ssize(parts[0].scales)) return kNoValue;
   // A view of other codes is fused with their arithmetic as it is.
   if (node.is_view() && !come_from_step(r.graph(), parts[0].codes)) return kNoValue;
   std::optional<Dequantizer> after = dequantizer_after(node, parts);
@@ -204,7 +258,8 @@ ValueId keep_codes_in(Rewriter& r, ValueId id, const std::vector<ValueId>& input
   const Node& node = r.old()[id];
   if (node.origin != Origin::data) return kNoValue;
   if (node.is_product()) return read_codes(r, node, inputs);
-  if (node.is<op::Concat, op::Slice, op::Reshape, op::Transpose>() || is_maximum_of_something(node))
+  if (node.is<op::BatchMatMul>()) return multiply_codes(r, node, inputs);
+  if (node.is<op::Concat, op::Slice, op::Reshape, op::Transpose, op::Broadcast>() || is_maximum_of_something(node))
     return apply_to_codes(r, node, inputs);
   const bool gives_bytes = node.type == ElementType::i8 || node.type == ElementType::u8;
   return node.is<op::Cast>() && gives_bytes ? replace_cast_to_codes(r, id, inputs[0]) : kNoValue;
@@ -216,7 +271,9 @@ Status keep_codes(Graph& graph) {
   const bool has_codes = std::ranges::any_of(graph.nodes, [](const Node& node) {
     return node.is<op::Input, op::Cast>() && (node.type == ElementType::i8 || node.type == ElementType::u8);
   });
-  return has_codes ? Rewriter::rewrite(graph, keep_codes_in) : Status();
+  if (!has_codes) return {};
+  INGOT_TRY(hoist_quantizers(graph));
+  return Rewriter::rewrite(graph, keep_codes_in);
 }
 
 }  // namespace ingot::converter

@@ -41,7 +41,7 @@ Status recognize_attention(Graph& graph);
 Status canonicalize_arithmetic(Graph& graph);
 
 // Moves transposes towards the outputs. Those that surround each convolution meet and cancel, so that channels stay
-// last from one to the next.
+// last from one to the next. A pooling that is left between two takes each channel as an image, and needs neither.
 Status sink_transposes(Graph& graph);
 
 // Folds a per-channel scale or shift after a matmul or a convolution, such as a bias or a batch norm, into its weights
@@ -66,9 +66,14 @@ void fold_epilogues(Graph& graph);
 // Folds an RMS norm in front of a matmul into its step.
 void fold_norms(Graph& graph);
 
+// Moves a quantizer in front of a concat, or of views, if the values behind them are products or codes. keep_codes()
+// calls it.
+Status hoist_quantizers(Graph& graph);
+
 // Has products write the codes of a quantizer that is their only reader, and read a dequantized residual as its codes.
-// Max pooling, concatenation, slices and depthwise convolutions then take codes too. A quantizer's division becomes a
-// multiplication, so a value that is all but a tie may round the other way. No other pass may follow this one.
+// Max pooling, concatenation, views, depthwise convolutions and batched products then take codes too. A quantizer's
+// division becomes a multiplication, so a value that is all but a tie may round the other way. No other pass may follow
+// this one.
 Status keep_codes(Graph& graph);
 
 // Gives a plain copy of a weight matrix to each reader that can't read it packed. Only a matmul or a convolution, as

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "sdk/converter/graph/rewriter.hpp"
 #include "sdk/converter/passes/passes.hpp"
@@ -50,8 +51,31 @@ ValueId sink(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
   return r.transpose(r.copy(turned, turned.inputs), order);
 }
 
+// Rewrites channels_first(pool(channels_last(x))) as a pooling of images with one channel. The CPU's vectors then lie
+// along a line, which needs a stride of 1 there.
+ValueId pool_planes(Rewriter& r, ValueId id, const std::vector<ValueId>& inputs) {
+  const Node& node = r.old()[id];
+  if (!node.is<op::Transpose>() || !r.has_one_reader(node.inputs[0])) return kNoValue;
+  const Node pooled = r.graph()[inputs[0]];
+  const auto* window = pooled.as<op::Window>();
+  if (window == nullptr || window->axes.back().stride != 1 || window->pooling == Pooling::arg_maximum) return kNoValue;
+  Order channels_last(node.rank());
+  std::iota(channels_last.begin(), channels_last.end(), 0);
+  std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
+  const Node image = r.graph()[pooled.inputs[0]];
+  if (node.as<op::Transpose>()->order != inverse_of(channels_last) || !image.is<op::Transpose>() ||
+      image.as<op::Transpose>()->order != channels_last)
+    return kNoValue;
+  Shape planes = image.shape;
+  planes[0] = planes[0] * std::exchange(planes.back(), 1);
+  return r.reshape(r.window(r.reshape(image.inputs[0], planes), window->axes, window->pooling), node.shape);
+}
+
 }  // namespace
 
-Status sink_transposes(Graph& graph) { return Rewriter::rewrite(graph, sink); }
+Status sink_transposes(Graph& graph) {
+  INGOT_TRY(Rewriter::rewrite(graph, sink));
+  return std::ranges::any_of(graph.nodes, &Node::is<op::Window>) ? Rewriter::rewrite(graph, pool_planes) : Status();
+}
 
 }  // namespace ingot::converter

@@ -246,8 +246,18 @@ class ScheduleBuilder {
     return {operand(id, 0), tensor(id), window(id, op.axes), op.pooling};
   }
 
-  format::BatchMatMul own_step(ValueId id, const op::BatchMatMul& /*op*/) {
-    return {strided(id, 0), strided(id, 1), tensor(id), extent(id, 0, 3)};
+  format::BatchMatMul own_step(ValueId id, const op::BatchMatMul& op) {
+    using Op = op::BatchMatMul;
+    const std::vector<ValueId>& inputs = graph_[id].inputs;
+    return {.left = strided(id, Op::kLeft),
+            .right = strided(id, Op::kRight),
+            .output = tensor(id),
+            .depth = extent(id, Op::kLeft, 3),
+            .of_codes = graph_[inputs[Op::kLeft]].type == ElementType::i8,
+            .left_zero = op.left_zero,
+            .right_zero = op.right_zero,
+            .scale = op.scale,
+            .coding = inputs.size() > Op::kCoding ? operand(id, Op::kCoding) : format::kNoTensor};
   }
 
   format::Attend own_step(ValueId id, const op::Attend& op) {
@@ -265,7 +275,8 @@ class ScheduleBuilder {
             .mask = strided(id, Op::kMask),
             .kept = strided(id, Op::kKept),
             .nan_as_zero = op.nan_as_zero,
-            .coding = graph_[id].inputs.size() > Op::kCoding ? operand(id, Op::kCoding) : format::kNoTensor};
+            .coding = graph_[id].inputs.size() > Op::kCoding ? operand(id, Op::kCoding) : format::kNoTensor,
+            .may_use_int8 = op.may_use_int8};
   }
 
   format::Resample own_step(ValueId id, const op::Resample& /*op*/) {

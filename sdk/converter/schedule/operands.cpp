@@ -46,7 +46,8 @@ Operand strided(const Graph& graph, ValueId id, bool any_last_stride) {
 Operand operand_of(const Graph& graph, const Node& step, size_t input) {
   const ValueId id = step.inputs[input];
   if (id == kNoValue) return {};
-  if (step.is<op::BatchMatMul>()) return strided(graph, id, input == 1);
+  if (step.is<op::BatchMatMul>() && input != op::BatchMatMul::kCoding)
+    return strided(graph, id, input == op::BatchMatMul::kRight);
   if (step.is<op::Attend>() && input != op::Attend::kCoding) return strided(graph, id, input >= op::Attend::kMask);
   if (step.is<op::CacheWrite, op::CachedAttend>() &&
       (input == op::CacheAccess::kHeads || input == op::CacheWrite::kValues))

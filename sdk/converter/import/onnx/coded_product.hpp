@@ -1,5 +1,5 @@
 // Imports a matmul or a convolution whose operands the model has already quantized, keeping the model's own integer
-// codes. The MatMul, Gemm and Conv operators call it.
+// codes. The MatMul, Gemm, Conv and ConvTranspose operators call it.
 #pragma once
 
 #include "sdk/converter/nn/value.hpp"

@@ -109,7 +109,7 @@ bool narrow_scales(CodedWeights& coded) {
 
 }  // namespace
 
-std::optional<Dequantized> as_dequantized(const Value& x) { return follow(x, 12); }
+std::optional<Dequantized> as_dequantized(const Value& x) { return follow(x, 32); }
 
 std::optional<std::vector<float>> elements_of(const Value& x) {
   if (x.node().origin != Origin::constants) return std::nullopt;

@@ -10,7 +10,9 @@ namespace {
 Value quantized(const Value& scaled, const Value& zero_point) {
   const auto [least, most] = limits_of(zero_point.type());
   if (element_bytes(zero_point.type()) != 1) refuse("it can't quantize to ", name_of(zero_point.type()));
-  return clamp(nearest(scaled) + zero_point.to(kFloat), least, most).to(zero_point.type());
+  const Value codes = clamp(nearest(scaled) + zero_point.to(kFloat), least, most);
+  // The CPU has a quick cast for values that it can see are whole. A zero point from the data hides that.
+  return (zero_point.node().origin == Origin::data ? nearest(codes) : codes).to(zero_point.type());
 }
 
 // A scale or a zero point, which is one for the tensor, for each place on an axis, or for each block along it.

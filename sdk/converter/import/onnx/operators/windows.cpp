@@ -130,7 +130,11 @@ void import_conv_transpose(Call& call) {
     ordinary.push_back({points, taps, taps - 1, max(points - x.size(2 + i), 0)});
   }
   const Shape channels = weights.shape(0, 3);
-  Value y = x.at(x.builder().conv(image.id(), weights.reshape(0, 3, {element_count(channels)}).id(), ordinary, groups));
+  const auto build = [&](const Value& input, const Value& filter) {
+    return x.builder().conv(input.id(), filter.id(), ordinary, groups);
+  };
+  Value y = product_keeping_codes(image, weights.reshape(0, 3, {element_count(channels)}),
+                                  {.build = build, .is_grouped = groups > 1});
   if (call.has(2)) y = y + call.input(2).reshape({groups, 1, width}).broadcast(channels).reshape({y.size(-1)});
   for (int i = 0; i < count; ++i) {
     const op::WindowAxis& axis = axes[i];
