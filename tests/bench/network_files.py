@@ -22,6 +22,7 @@ TUNED = {
     "mobilenet": "MobileNetV3",
     "efficientnet": "EfficientNet-B0",
     "unet": "U-Net",
+    "deeplab": "DeepLabV3",
     "yolo": "YOLO11n",
     "detector": "Detector",
     "vit": "ViT-B/16",
@@ -29,7 +30,7 @@ TUNED = {
     "whisper": "Whisper-tiny's encoder",
 }
 # No kernel is tuned on these, so they show how a user's own network is likely to fare.
-HELD_OUT = {"regnet": "RegNetY-800MF", "densenet": "DenseNet-121", "deeplab": "DeepLabV3", "wav2vec2": "wav2vec 2.0"}
+HELD_OUT = {"regnet": "RegNetY-800MF", "densenet": "DenseNet-121", "lraspp": "LR-ASPP", "wav2vec2": "wav2vec 2.0"}
 TITLES = TUNED | {name: f"{title} (held out)" for name, title in HELD_OUT.items()}
 WITH_NCNN = ["resnet", "mobilenet", "vit", "minilm"]
 # Each transformer's architecture, as ONNX Runtime's optimizer names it.

@@ -33,7 +33,7 @@ FIXED_NETWORKS = {
         **dict.fromkeys(["mobilenet2", "efficientnet", "resnext", "regnet", "densenet"], (1, 3, 224, 224)),
         "unet": (1, 3, 256, 256),
         "yolo": (1, 3, 320, 320),
-        "deeplab": (1, 3, 384, 384),
+        **dict.fromkeys(["deeplab", "lraspp"], (1, 3, 384, 384)),
         "wav2vec2": (1, 48000),
     }.items()
 }

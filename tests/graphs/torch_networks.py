@@ -18,6 +18,8 @@ TORCHVISION_NAMES = {
     "resnext": "resnext50_32x4d",
     "regnet": "regnet_y_800mf",
     "densenet": "densenet121",
+    "deeplab": "deeplabv3_mobilenet_v3_large",
+    "lraspp": "lraspp_mobilenet_v3_large",
 }
 
 
@@ -85,8 +87,8 @@ def module_for(name: str, size: int) -> nn.Module:
         return whisper_encoder(size)
     if name == "wav2vec2":
         return FirstOutput(transformers.Wav2Vec2ForCTC.from_pretrained("facebook/wav2vec2-base-960h"))
-    if name == "deeplab":
-        segmenter = torchvision.models.segmentation.deeplabv3_mobilenet_v3_large(weights_backbone=None)
+    if name in ("deeplab", "lraspp"):
+        segmenter = torchvision.models.get_model(TORCHVISION_NAMES[name], weights_backbone=None)
         return FirstOutput(calibrated(segmenter, 128), "out")
     if name in ("detector", "yolo"):
         return calibrated(Detector() if name == "detector" else Yolo11(), size)
