@@ -1,8 +1,8 @@
 // Runs a batch of products in which both operands are codes, as a QDQ file's attention has. The right operands are
 // copied into panels, and are then the weights of product.cpp's tiles. matmul.cpp calls it.
 //
-// The tiles sum left * right. What the left's zero point changes is the same for a column, and becomes its bias. What
-// the right's changes is the same for a row, and is added to its sums.
+// The tiles take off the left's zero point themselves. What the right's changes is the same for a whole row, and is
+// added to its sums while they are integers, so they stay exact.
 #include "kernels/cpu/families.hpp"
 
 namespace ingot::kernels::cpu {
@@ -33,13 +33,11 @@ int32_t sum_of(const int8_t* codes, int64_t count) {
   return sum;
 }
 
-// Copies up to 16 columns into a panel, and gives their sums.
-void pack_columns(const int8_t* from, int64_t across, int64_t along, int64_t columns, int64_t depth, int8_t* panel,
-                  int32_t (&sums)[kPanelRows]) {
+// Copies up to 16 columns into a panel.
+void pack_columns(const int8_t* from, int64_t across, int64_t along, int64_t columns, int64_t depth, int8_t* panel) {
   const int64_t whole = along == 1 || (across == 1 && columns == kPanelRows) ? depth - depth % 4 : 0;
   if (along == 1) {
     for (int64_t n = 0; n < columns; ++n) {
-      sums[n] = sum_of(from + n * across, whole);
       for (int64_t k = 0; k < whole; k += 4) std::memcpy(panel + k * kPanelRows + 4 * n, from + n * across + k, 4);
     }
   }
@@ -49,12 +47,11 @@ void pack_columns(const int8_t* from, int64_t across, int64_t along, int64_t col
     INGOT_PRAGMA(GCC unroll 1)
     for (int n = 0; n < kPanelRows; ++n) {
       for (int i = 0; i < 4; ++i) words[n][i] = lines[i][n];
-      sums[n] += lines[0][n] + lines[1][n] + lines[2][n] + lines[3][n];
     }
     std::memcpy(panel + k * kPanelRows, words, sizeof words);
   }
   for (int64_t k = whole; k < depth; ++k) {
-    for (int64_t n = 0; n < columns; ++n) sums[n] += panel[k / 4 * 64 + 4 * n + k % 4] = from[n * across + k * along];
+    for (int64_t n = 0; n < columns; ++n) panel[k / 4 * 64 + 4 * n + k % 4] = from[n * across + k * along];
   }
 }
 
@@ -69,11 +66,8 @@ void prepare_batch(const MatMulStep& step, int64_t i, int64_t j, std::byte* scra
   std::memset(panels, 0, layout.bytes());
   for (int64_t column = 0; column < step.width; column += kPanelRows, panels += layout.panel_bytes()) {
     const int64_t columns = std::min(kPanelRows, step.width - column);
-    int32_t sums[kPanelRows] = {};
     pack_columns(step.weights.as<int8_t>() + operands.right.address(i, j, column), operands.right.strides[2],
-                 operands.right.strides[3], columns, step.depth, reinterpret_cast<int8_t*>(panels), sums);
-    for (int64_t n = 0; n < columns; ++n)
-      table[column + n] = static_cast<float>(-codes.left_zero * sums[n]) * codes.scale;
+                 operands.right.strides[3], columns, step.depth, reinterpret_cast<int8_t*>(panels));
   }
   for (const CodingRow row : {kFactorRow, kZeroPointRow})
     std::fill_n(table + row * channels, step.width, step.coding.of_output ? *step.coding.row(row) : 0);
@@ -98,7 +92,7 @@ void run_coded_batches(const MatMulStep& step, const Machine& machine) {
   MatMulStep packed = step;
   packed.weights = {&scratch, 0, places.scales};
   packed.scales = {&scratch, places.scales, places.table - places.scales};
-  packed.bias = packed.coding.table = {&scratch, places.table, places.row_terms - places.table};
+  packed.coding.table = {&scratch, places.table, places.row_terms - places.table};
   packed.coding.channels = inner * step.width;
   Batches& batches = *packed.batches;
   batches.counts[0] = 1;

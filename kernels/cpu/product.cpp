@@ -88,7 +88,7 @@ class TiledProduct {
     const int64_t strip = task.batch * layout_.count + task.panels.begin;
     const Stretches idle = idle_stretches(task.rows);
     const bool has_strip = std::exchange(workspace.contents[kStrip], idle.any() ? -1 : strip) == strip && idle.none();
-    const bool has_start = tiles_.has_offset || (step_.takes_codes && idle.any());
+    const bool has_start = has_zero_point() || (step_.takes_codes && idle.any());
     if (has_start && !has_strip) find_start(j, task.panels, idle, memory);
 
     const auto busy_from = [&](int64_t stretch) {
@@ -117,6 +117,9 @@ class TiledProduct {
 
  private:
   using Stretches = std::bitset<64>;  // Any later ones are never among them.
+
+  int8_t left_zero() const { return static_cast<int8_t>(step_.batches ? step_.batches->left_zero : 0); }
+  bool has_zero_point() const { return tiles_.has_offset || left_zero() != 0; }
 
   static bool is_among(const Stretches& stretches, int64_t stretch) {
     return stretch < std::ssize(stretches) && stretches[stretch];
@@ -188,8 +191,8 @@ class TiledProduct {
     }
   }
 
-  // Finds the sums that cancel the offset of the gathered codes, which are minus those of a row of zeros. It adds those
-  // of the padding in the idle stretches.
+  // Finds the sums that cancel the offset of the gathered codes, which are minus those of a row of zero points. It adds
+  // those of the padding in the idle stretches.
   void find_start(int64_t j, Range panels, const Stretches& idle, ProductMemory& memory) const {
     const std::span start(memory.start, panels.size() * kPanelRows);
     const auto add_row_of = [&](int8_t code, auto takes) {
@@ -205,7 +208,7 @@ class TiledProduct {
       }
     };
     std::ranges::fill(start, 0);
-    if (tiles_.has_offset) add_row_of(0, [](int64_t /*stretch*/) { return true; });
+    if (has_zero_point()) add_row_of(left_zero(), [](int64_t /*stretch*/) { return true; });
     for (float& sum : start) sum = std::bit_cast<float>(-std::bit_cast<uint32_t>(sum));
     if (idle.any()) add_row_of(step_.patches->outside_code, [&](int64_t stretch) { return is_among(idle, stretch); });
   }

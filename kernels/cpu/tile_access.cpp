@@ -315,12 +315,9 @@ void Interpreter::store_pairs(const Value& store) {
   uint32_t* const first = reinterpret_cast<uint32_t*>(tensors_[store.operand]) + patch_of(operand).address - 1;
   for (int64_t run = 0, width = width_; run < height_; ++run) {
     const uint32_t *high = places_[store.sources[0]] + run * width, *low = places_[store.sources[1]] + run * width;
-    uint32_t* to = first + run * operand.strides[plan_.major];
-    INGOT_INDEPENDENT
-    for (int64_t i = 0; i < width; ++i) {
-      to[2 * i] = low[i];
-      to[2 * i + 1] = high[i];
-    }
+    const auto apart = static_cast<int64_t>(reinterpret_cast<uintptr_t>(high) - reinterpret_cast<uintptr_t>(low));
+    kernels_.move_runs(Move::transposed_words,
+                       {bytes_of(low), bytes_of(first + run * operand.strides[plan_.major]), apart, 8, width, 2});
   }
 }
 

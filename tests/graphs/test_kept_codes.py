@@ -176,6 +176,30 @@ def test_a_layer_behind_a_concat_takes_the_codes_that_its_parts_have(runner, tmp
     assert len(lengths) >= 4 and max(lengths[1:]) <= 8, lengths
 
 
+def test_a_padded_convolution_never_shares_codes_whose_zero_points_differ(runner, tmp_path):
+    """The concat's parts have other readers, and unlike signs. A pointwise convolution reads it first."""
+    n = Net(opset=17)
+    x = n.input("x", 1, 16, 8, 8)
+    parts = [n.Relu(conv(n, x, 16, 16, 3)), conv(n, x, 16, 16, 3)]
+    others = [conv(n, part, 16, 16, 3) for part in parts]
+    joined = n.Concat(*parts, axis=1)
+    outputs = [*others, conv(n, joined, 32, 32), conv(n, joined, 32, 16, 3)]
+    model, inputs = calibrated(runner, n, outputs, tmp_path), n.samples()
+    assert_close(runner.run(model, inputs), oracle(tmp_path / "model.onnx")(inputs), share=0.05)
+
+
+def test_a_deep_product_of_small_codes_is_exact(runner, convert, backends):
+    """As i8, these u8 values lie next to -128, so the zero points' terms are far larger than the result."""
+    n = Net()
+    left, right = (n.input(name, *shape, dtype=np.uint8) for name, shape in (("a", (3, 4097)), ("b", (4097, 5))))
+    model = convert(n, y := n.MatMul(*(n.Cast(x, to=onnx.TensorProto.FLOAT) for x in (left, right))))
+    assert steps_of(runner, model, "matmul")[0].startswith("i8 operands")
+    a, b = n.random.integers(0, 2, (3, 4097)), n.random.integers(0, 2, (4097, 5))
+    for device in backends:
+        actual = runner.run(model, {"a": a.astype(np.uint8), "b": b.astype(np.uint8)}, device)
+        np.testing.assert_array_equal(actual[y], a @ b, device)
+
+
 @pytest.mark.parametrize("groups", [1, 16])
 def test_a_hard_swish_with_all_its_roundings_is_an_epilogue(runner, backends, tmp_path, groups):
     n = Net(opset=17)

@@ -2,7 +2,8 @@
 //
 // An int8 cache is multiplied as codes. A query, or a row of softmax weights, is rounded to 16 bits for that, and
 // becomes two rows of bytes. That takes half the multiplications of f32, and rounds 256 times less than the cache does.
-// Where the converter has found that it does no harm, tensors are rounded as such a cache is, and a row is one of bytes.
+// If a step over tensors may use int8, its keys and values are rounded as such a cache's are. A query, or a row of
+// weights, is then rounded to 8 bits, and becomes one row of bytes.
 
 // The most bytes of a row of digits, with the spare ones that gathering needs.
 constexpr int64_t kDigitRowBytes = 2 * std::max<int64_t>(kStretch, kMaxHeadWidth) + 64;
@@ -12,7 +13,7 @@ struct AttentionMemory {
   // These hold a stretch, where the tiles don't take the cache's form.
   alignas(64) std::byte keys[4 * kStretch * kMaxHeadWidth];
   alignas(64) std::byte values[4 * kStretch * kMaxHeadWidth];
-  // The rest is for an int8 cache. Each array of digits begins with those of a row of zeros.
+  // The rest is for keys and values in int8. Each array of digits begins with those of a row of zeros.
   alignas(64) std::byte query_digits[(2 + 2 * kBlockQueries) * kDigitRowBytes];
   alignas(64) std::byte weight_digits[(2 + kRowGrain) * kDigitRowBytes];
   alignas(64) std::byte ungathered_digits[kRowGrain][kStretch];

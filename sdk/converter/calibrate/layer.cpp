@@ -1,6 +1,7 @@
 #include "sdk/converter/calibrate/layer.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "sdk/converter/quantize/quantize.hpp"
 
@@ -8,9 +9,15 @@ namespace ingot::converter {
 
 namespace {
 
-bool is_padded(const Node& node) {
+// Returns the values that a convolution with padding reads.
+std::set<ValueId> padded_inputs(const Graph& graph) {
   const auto pads = [](const op::WindowAxis& axis) { return axis.before != 0 || axis.after != 0; };
-  return node.is<op::Conv>() && std::ranges::any_of(node.as<op::Conv>()->axes, pads);
+  std::set<ValueId> inputs;
+  for (const Node& node : graph.nodes) {
+    if (node.is<op::Conv>() && std::ranges::any_of(node.as<op::Conv>()->axes, pads))
+      inputs.insert(node.inputs[op::Product::kInput]);
+  }
+  return inputs;
 }
 
 }  // namespace
@@ -21,6 +28,7 @@ std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, b
   for (ValueId id = 0; id < graph.size(); ++id) {
     if (reads[id] > 0 && graph[id].is<op::Gather>()) ++lookups[graph[id].inputs[0]];
   }
+  const std::set<ValueId> padded = padded_inputs(graph);
   std::vector<Layer> layers;
   for (ValueId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
@@ -37,7 +45,8 @@ std::vector<Layer> find_layers(const Graph& graph, const Precision& precision, b
     const bool follows_product = input.is_product() && !input.is_gated() && node.inputs[op::Product::kNorm] == kNoValue;
     const int64_t groups = node.is<op::Conv>() ? node.as<op::Conv>()->groups : 1;
     layers.push_back({id, matrix.as<op::Constant>()->data, *matrix.shape[0].constant(), depth, *channels / groups,
-                      groups, node.is<op::Conv>(), lookups[weights] > 0, follows_product, is_padded(node)});
+                      groups, node.is<op::Conv>(), lookups[weights] > 0, follows_product,
+                      padded.contains(node.inputs[op::Product::kInput])});
   }
   return layers;
 }

@@ -15,7 +15,7 @@ struct Layer {
   bool is_conv;
   bool is_table;         // lookups read its weights too
   bool follows_product;  // Its input is the result of a product with no gate, which can write codes itself.
-  bool is_padded;        // It is a convolution whose window may reach outside its input.
+  bool is_padded;        // It, or a convolution that shares its codes, pads its input. That needs one code for zero.
 };
 
 // Returns the layers in the graph's order. It leaves out products whose precision is fixed, and

@@ -2,6 +2,8 @@
 // state depends on it.
 #pragma once
 
+#include <algorithm>
+
 #include "sdk/converter/graph/builder.hpp"
 
 namespace ingot::converter {
@@ -15,6 +17,9 @@ class Rewriter : public GraphBuilder {
 
   const Graph& old() const { return old_; }
   bool has_one_reader(ValueId old_id) const { return reads_[old_id] == 1; }
+  bool have_one_reader(const std::vector<ValueId>& old_ids) const {
+    return std::ranges::all_of(old_ids, [&](ValueId id) { return has_one_reader(id); });
+  }
   int reads(ValueId old_id) const { return reads_[old_id]; }
   ValueId new_value(ValueId old_id) const { return old_id == kNoValue ? kNoValue : new_values_[old_id]; }
 

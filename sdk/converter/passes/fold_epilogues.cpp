@@ -31,7 +31,8 @@ Expression::Id replay(const FusedProgram& program, Expression& expression) {
   return registers[program.instructions.back().a];
 }
 
-// Returns whether no member of a tail, up to `last`, can be NaN. That holds for plain arithmetic on a product of codes.
+// Returns whether no member of a tail, up to `last`, can be NaN. That holds for plain arithmetic on a product of codes,
+// as long as no constant is so large, nor any divisor so small, that a value becomes infinite.
 bool has_no_nan(const Graph& graph, const EpilogueTail& tail, ValueId last) {
   const Node& product = graph[tail.product];
   const ValueId input = product.inputs[Product::kInput];

@@ -103,8 +103,7 @@ class QuantizerHoister {
 Status hoist_quantizers(Graph& graph) {
   return Rewriter::rewrite(graph, [](Rewriter& r, ValueId id, const std::vector<ValueId>& /*inputs*/) {
     std::optional<Quantizer> quantizer = as_quantizer(r.old(), id);
-    if (!quantizer || !std::ranges::all_of(quantizer->nodes, [&](ValueId node) { return r.has_one_reader(node); }))
-      return kNoValue;
+    if (!quantizer || !r.have_one_reader(quantizer->nodes)) return kNoValue;
     return QuantizerHoister(r, r.old()[id], *std::move(quantizer)).build();
   });
 }

@@ -114,8 +114,7 @@ ValueId source_behind_reshapes(const Rewriter& r, const Quantizer& quantizer) {
 }
 
 bool is_only_reader(const Rewriter& r, const Quantizer& quantizer) {
-  return r.has_one_reader(quantizer.source) &&
-         std::ranges::all_of(quantizer.nodes, [&](ValueId id) { return r.has_one_reader(id); });
+  return r.has_one_reader(quantizer.source) && r.have_one_reader(quantizer.nodes);
 }
 
 // Returns the codes behind a value of the new graph, with the same views of them, if they all have one scale.

@@ -109,7 +109,10 @@ bool narrow_scales(CodedWeights& coded) {
 
 }  // namespace
 
-std::optional<Dequantized> as_dequantized(const Value& x) { return follow(x, 32); }
+std::optional<Dequantized> as_dequantized(const Value& x) {
+  constexpr int kMostSteps = 32;  // A transposed convolution's weights pass through about twenty views.
+  return follow(x, kMostSteps);
+}
 
 std::optional<std::vector<float>> elements_of(const Value& x) {
   if (x.node().origin != Origin::constants) return std::nullopt;
