@@ -1,14 +1,14 @@
 // Runs a batch of products in which both operands are codes, as a QDQ file's attention has. The right operands are
 // copied into panels, and are then the weights of product.cpp's tiles. matmul.cpp calls it.
 //
-// The tiles take off the left's zero point themselves. What the right's changes is the same for a whole row, and is
-// added to its sums while they are integers, so they stay exact.
+// The tiles subtract the left operand's zero point themselves. The right operand's zero point adds one term to all the
+// sums of a row. That term is added while the sums are integers, so they stay exact.
 #include "kernels/cpu/families.hpp"
 
 namespace ingot::kernels::cpu {
 namespace {
 
-// The places in scratch of what the batches of one i need.
+// These are offsets in scratch, which begins with the panels. It holds the inner batches of one outer index at a time.
 struct CodedScratch {
   int64_t scales, table, row_terms, bytes;
 

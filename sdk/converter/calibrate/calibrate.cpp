@@ -23,7 +23,7 @@ double work_of(const kernels::Step& step) {
   return static_cast<double>(work);
 }
 
-// With fewer tokens, rounding the keys and values takes longer than int8 saves.
+// Rounding the keys and values has to pay for itself over the queries. The threshold is an estimate.
 bool is_long_attention(const kernels::Step& step) {
   const auto& attention = std::get<kernels::AttendStep>(step);
   return std::min(attention.tokens, attention.length) >= 96;

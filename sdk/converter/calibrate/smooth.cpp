@@ -181,7 +181,7 @@ double Probe::error_with(const Form& form, const ChannelMap& map) const {
 }
 
 ChannelMap Probe::with_claims(const Form& form, ChannelMap own, const ChannelMap& claimed) const {
-  // Rounding every activation twice would raise the error by about this factor, if the weights have half of its square.
+  // If activations and weights cause equal errors, rounding the activations twice raises the total by sqrt(1.5).
   constexpr double kSecondRounding = 1.22;
   if (own.offsets.empty() || claimed.factors.size() != own.factors.size()) return own;
   ChannelMap map = own;

@@ -110,7 +110,7 @@ bool narrow_scales(CodedWeights& coded) {
 }  // namespace
 
 std::optional<Dequantized> as_dequantized(const Value& x) {
-  constexpr int kMostSteps = 32;  // A transposed convolution's weights pass through about twenty views.
+  constexpr int kMostSteps = 32;  // A transposed convolution's weights pass through many views.
   return follow(x, kMostSteps);
 }
 
